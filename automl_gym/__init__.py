@@ -1,0 +1,1 @@
+"""Reinforcement learning environments in which a real network trains."""

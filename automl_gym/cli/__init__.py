@@ -1,0 +1,5 @@
+"""The `automl-gym` command."""
+
+from .entry import main
+
+__all__ = ["main"]

@@ -3,6 +3,7 @@ from .executor import Executor as Executor
 from .executor import open_executor as open_executor
 from .folder import RunRecord as RunRecord
 from .folder import read_run as read_run
+from .processes import process_pool as process_pool
 from .progress import Progress as Progress
 from .run import Run as Run
 from .seeding import seeded as seeded

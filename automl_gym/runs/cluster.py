@@ -10,7 +10,7 @@ import cloudpickle
 
 from .executor import POLL_SECONDS, Executor
 from .stopping import raise_if_stop_requested
-from .tasks import Outcome, Shared, drop_shared, keep_shared, run_task, unpacked
+from .tasks import WORKER_DIED, Outcome, Shared, drop_shared, keep_shared, run_task, unpacked
 
 try:
     import distributed
@@ -55,7 +55,7 @@ class ClusterExecutor(Executor):
         for index in suspects:
             # Dask also blames the tasks that were queued on a worker when it died. Alone, only the guilty one fails.
             outcome = index if len(suspects) == 1 else next(self._run({index: tasks[index]}, shared))
-            yield outcome if isinstance(outcome, Outcome) else Outcome(index, error="its worker died each time it ran")
+            yield outcome if isinstance(outcome, Outcome) else Outcome(index, error=WORKER_DIED)
 
     def close(self) -> None:
         if self._client.status == "running":

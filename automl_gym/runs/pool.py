@@ -4,16 +4,17 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
 from typing import Any
 
 import cloudpickle
-import loky
+import psutil
 
 from .executor import POLL_SECONDS, Executor
+from .processes import process_pool
 from .stopping import raise_if_stop_requested
-from .tasks import ONE_THREAD, Outcome, Shared, follow_parent, keep_shared, run_task, unpacked
+from .tasks import WORKER_DIED, Outcome, Shared, keep_shared, run_task, unpacked
 
 SECONDS_TO_SAVE = 10.0  # for a task that holds a run of its own to checkpoint it after SIGTERM
 
@@ -22,38 +23,42 @@ class Worker:
     """One process, started by its first task. It is a pool of its own, since a death breaks every task of a pool."""
 
     def __init__(self) -> None:
-        self._pool: loky.ProcessPoolExecutor | None = None
+        self._pool: ProcessPoolExecutor | None = None
         self._holds: set[str] = set()
         self._task: Future[Outcome] | None = None
 
     def submit(self, index: int, task: bytes, shared: Shared | None, contents: dict[str, bytes]) -> Future[Outcome]:
         try:
             if self._pool is None:
-                self._pool = loky.ProcessPoolExecutor(
-                    1, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
-                )
+                self._pool = process_pool(1)
                 self._pid = self._pool.submit(os.getpid)
             if shared is not None and shared.key not in self._holds:
                 self._pool.submit(keep_shared, shared.key, contents[shared.key])
                 self._holds.add(shared.key)
             self._task = self._pool.submit(run_task, index, task, shared)
-        except loky.BrokenProcessPool as error:  # it died while idle
+        except BrokenExecutor as error:  # it died while idle
             self._task = Future()
             self._task.set_exception(error)
         return self._task
 
     def ask_to_stop(self) -> list[Future[Outcome]]:
         """Sends SIGTERM if a task is under way, and returns that task."""
-        if self._task is None or self._task.done() or not self._pid.done():
+        if self._task is None or self._task.done():
             return []
-        with suppress(ProcessLookupError, loky.BrokenProcessPool):
-            os.kill(self._pid.result(), signal.SIGTERM)
+        self._signal(signal.SIGTERM)
         return [self._task]
 
     def kill(self) -> None:
         if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
+            self._signal(signal.SIGKILL)
+            self._pool.shutdown(cancel_futures=True)
         self._pool, self._holds, self._task = None, set(), None
+
+    def _signal(self, number: int) -> None:
+        with suppress(BrokenExecutor, psutil.NoSuchProcess):
+            process = psutil.Process(self._pid.result())
+            if process.ppid() == os.getpid():  # a dead worker's number may be another process's by now
+                process.send_signal(number)
 
 
 class PoolExecutor(Executor):
@@ -80,12 +85,12 @@ class PoolExecutor(Executor):
             for future in done:
                 index, worker = running.pop(future)
                 idle.appendleft(worker)
-                if (death := future.exception()) is None:
+                if future.exception() is None:
                     finished.append(unpacked(future.result()))
                     continue
                 worker.kill()
                 if index in retried:
-                    finished.append(Outcome(index, error=f"its worker died twice: {' '.join(str(death).split())}"))
+                    finished.append(Outcome(index, error=WORKER_DIED))
                 else:  # the first death may have had nothing to do with this task
                     retried.add(index)
                     waiting.appendleft(index)

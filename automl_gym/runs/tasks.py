@@ -1,7 +1,5 @@
 """What runs inside a worker, and what travels to and from it."""
 
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +8,7 @@ from typing import Any
 
 import cloudpickle
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+WORKER_DIED = "its worker died each time that it ran, perhaps for lack of memory"
 
 # This worker's shared inputs by key: as they arrived, then, from their first use, as objects.
 _received: dict[str, bytes] = {}
@@ -82,15 +80,3 @@ def shared_value(key: str) -> Any:
         _shared[key] = cloudpickle.loads(_received[key])
         del _received[key]
     return _shared[key]
-
-
-def follow_parent(parent: int) -> None:
-    """Leaves Ctrl-C to the parent process, and ends this one when that is gone, even by kill -9."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()

@@ -56,7 +56,8 @@ def opened(path: str | Path) -> Iterator[Image.Image]:
 
 def shown_size(image: Image.Image) -> tuple[int, int]:
     """Height and width once the picture is turned upright."""
-    sideways = image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS
+    # Pillow turns a TIFF by itself.
+    sideways = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS
     return (image.width, image.height) if sideways else (image.height, image.width)
 
 

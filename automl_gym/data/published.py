@@ -1,0 +1,87 @@
+"""The paper's data sets, by name, from a folder in a layout that they are published in."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from . import annotated, cifar
+from .folders import TRAIN_NAMES, find_in_folder, subfolders
+from .source import Found
+
+
+class Layout(NamedTuple):
+    folder: str  # the name that it unpacks to
+    marker: str  # a file in it, by which it is recognised
+    read: Callable[[Path], Found]
+
+
+class Published(NamedTuple):
+    layouts: list[Layout]
+    downloader: str | None = None  # a class of torchvision.datasets
+
+
+PUBLISHED = {
+    "cifar10": Published(
+        [
+            Layout("cifar-10-batches-bin", "data_batch_1.bin", partial(cifar.read_binary, cifar.CIFAR10)),
+            Layout("cifar-10-batches-py", "data_batch_1", partial(cifar.read_python, "CIFAR10")),
+        ],
+        "CIFAR10",
+    ),
+    "cifar100": Published(
+        [
+            Layout("cifar-100-binary", "train.bin", partial(cifar.read_binary, cifar.CIFAR100)),
+            Layout("cifar-100-python", "meta", partial(cifar.read_python, "CIFAR100")),
+        ],
+        "CIFAR100",
+    ),
+    "imagenet": Published(
+        [
+            Layout("imagenet", "ILSVRC2012_devkit_t12/data/meta.mat", annotated.read_imagenet_with_devkit),
+            Layout("imagenet", "LOC_val_solution.csv", annotated.read_imagenet_from_kaggle),
+        ]
+    ),
+    "cub": Published([Layout("CUB_200_2011", "train_test_split.txt", annotated.read_cub)]),
+    "cars": Published([Layout("stanford_cars", "devkit/cars_meta.mat", annotated.read_cars)]),
+    "aircraft": Published(
+        [Layout("fgvc-aircraft-2013b", "data/variants.txt", annotated.read_aircraft)], "FGVCAircraft"
+    ),
+}
+
+
+def find_published(name: str, folder: Path) -> Found:
+    """Looks in the folder and one level down, then for a copy in class folders, and then downloads it if it can."""
+    published = PUBLISHED[name]
+    if found := read_layout(published, folder):
+        return found
+    if folder.is_dir() and subfolders(folder, TRAIN_NAMES):
+        found = find_in_folder(folder)
+        if found.test is not None:  # a held-out split would pass for the published one
+            return found
+    elif published.downloader is not None:
+        download(published.downloader, folder)
+        if found := read_layout(published, folder):
+            return found
+    markers = ", ".join(layout.marker for layout in published.layouts)
+    raise FileNotFoundError(f"{folder} does not hold {name}: expected {markers}, or train/ and test/ or val/ by class")
+
+
+def read_layout(published: Published, folder: Path) -> Found | None:
+    for layout in published.layouts:
+        for candidate in (folder, folder / layout.folder):
+            if (candidate / layout.marker).is_file():
+                try:
+                    return layout.read(candidate)
+                except (KeyError, IndexError) as error:
+                    raise ValueError(f"the annotations in {candidate} are incomplete: no entry {error}") from error
+    return None
+
+
+def download(downloader: str, folder: Path) -> None:
+    import torchvision
+
+    try:
+        getattr(torchvision.datasets, downloader)(folder, download=True)
+    except (OSError, RuntimeError) as error:
+        raise OSError(f"{folder} does not hold {downloader}, and it could not be downloaded: {error}") from error

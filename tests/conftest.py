@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+pytest_plugins = ["tests.processes"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # test processes run side by side

@@ -18,7 +18,7 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
-    recipe: Recipe = Recipe()  # noqa: RUF009
+    recipe: Recipe = Recipe()
     grid: tuple[int, int] = (2, 2)
     workers: int = 1
 

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+
+@pytest.fixture
+def write_flat():
+    """Writes a picture of one grey level, by which a test can tell it from the others."""
+
+    def write(path, level, size=(8, 8)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.full((*size, 3), level, np.uint8)).save(path, format="PNG")
+
+    return write
+
+
+@pytest.fixture
+def listing():
+    """The (grey level, class name) of each image in a set."""
+
+    def describe(images):
+        levels = images.take(range(len(images)))[:, 0, 0, 0].tolist()
+        return [(level, images.classes[label]) for level, label in zip(levels, images.labels.tolist(), strict=True)]
+
+    return describe

@@ -74,6 +74,7 @@ class StreamedImageSet(ImageSet):
     """Decodes each batch when it is asked for, or in background threads from the moment it is hinted."""
 
     pictures: Pictures = field(repr=False)
+    threads: int
     _pool: ThreadPoolExecutor | None = field(default=None, repr=False)
     _hinted: dict[bytes, list[Future[Decoded]]] = field(default_factory=dict, repr=False)
 
@@ -96,8 +97,7 @@ class StreamedImageSet(ImageSet):
         return torch.from_numpy(np.concatenate([part.pixels for part in parts]))
 
     def _start(self, rows: np.ndarray) -> list[Future[Decoded]]:
-        threads = torch.get_num_threads() if self.pictures.thread_safe else 1
         if self._pool is None:
-            self._pool = ThreadPoolExecutor(threads, "automl-gym-images")
-        parts = np.array_split(rows, threads)
+            self._pool = ThreadPoolExecutor(self.threads, "automl-gym-images")
+        parts = np.array_split(rows, self.threads)
         return [self._pool.submit(self.pictures.subset(part).decode, self.shape) for part in parts]

@@ -53,7 +53,7 @@ class Pictures(abc.ABC):
                 problems.append(str(error))
                 continue
             if image.size != (width, height):
-                image = ImageOps.fit(image, (width, height), Image.Resampling.BICUBIC)
+                image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
             row.data.cast("B")[:] = (image if image.mode == mode else image.convert(mode)).tobytes()
             resized += not fits
         return Decoded(pixels, resized, problems)
@@ -79,10 +79,10 @@ class FilePictures(Pictures):
     def picture(self, index: int, shape: Shape) -> tuple[Image.Image, bool]:
         with opened(self.paths[index]) as image:
             # A large JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            enough = 2 * max(shape[1:])
+            enough = max(shape[1:])
             if large := min(image.size) >= 2 * enough:
                 image.draft(None, (enough, enough))
-            image.load()
+            image.load()  # while the file is open
             shown = as_shown(image)
             return shown, not large and (shown.height, shown.width) == shape[1:]
 

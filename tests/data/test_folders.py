@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from automl_gym.data import decoding, load_data
+from automl_gym.data import load_data, parallel
 from automl_gym.data.image_set import StreamedImageSet
 
 
@@ -129,12 +129,15 @@ def test_a_hinted_batch_is_read_before_it_is_taken(pets):
         streamed.take([3])
 
 
-@pytest.mark.parametrize("files_for_processes", [10, 1000])
-def test_parallel_decoding_keeps_the_order(pets, monkeypatch, files_for_processes):
+@pytest.mark.parametrize("threshold", ["SECONDS_FOR_THREADS", "SECONDS_FOR_PROCESSES"])
+def test_parallel_decoding_keeps_the_order(pets, monkeypatch, threshold):
     alone = load_data(pets).fingerprint
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    monkeypatch.setattr(decoding, "FILES_FOR_PROCESSES", files_for_processes)
-    assert load_data(pets).fingerprint == alone
+    monkeypatch.setattr(parallel, "SECONDS_FOR_THREADS", 1)
+    monkeypatch.setattr(parallel, threshold, 0)
+    splits = load_data(pets, memory=0)
+    assert splits.fingerprint == alone
+    assert splits.train.take([7, 2, 5])[:, 0, 0, 0].tolist() == [7, 2, 5]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,12 @@
 """The first pass over a set: it decodes every picture once, to check, measure and, where they fit, keep them."""
 
-import hashlib
 import json
 import math
 from typing import Any
 
 import numpy as np
 import torch
+import xxhash
 from PIL import Image
 
 from automl_gym.runs import Progress
@@ -33,7 +33,7 @@ class FirstPass:
         size = len(source) * math.prod(self.shape)
         keep = source.pictures.repeatable and size <= self.memory
         pixels = np.empty((len(source) if keep else 0, height, width, channels), np.uint8)
-        digest = hashlib.sha256(json.dumps([self.classes, self.shape]).encode() + source.labels.tobytes())
+        digest = xxhash.xxh3_64(json.dumps([self.classes, self.shape]).encode() + source.labels.tobytes())
         histogram = np.zeros((channels, 256), np.int64)
         workers = choose_workers(source.pictures, self.shape)
         with Progress("Reading pictures", len(source), show=size >= BYTES_FOR_PROGRESS) as progress:
@@ -49,7 +49,7 @@ class FirstPass:
             "labels": torch.from_numpy(source.labels),
             "classes": self.classes,
             "shape": self.shape,
-            "fingerprint": f"{len(source)} images of {channels}x{height}x{width}, digest {digest.hexdigest()[:16]}",
+            "fingerprint": f"{len(source)} images of {channels}x{height}x{width}, digest {digest.hexdigest()}",
             **statistics(histogram),
         }
         if not keep:

@@ -19,7 +19,7 @@ from .pictures import Decoded, FilePictures, Pictures, Shape
 CHUNK_BYTES = 2**21
 PICTURES_TIMED = 5
 MAX_THREADS = 8
-SECONDS_FOR_THREADS = 3e-4  # a picture that decodes faster spends its time in Python, where threads only queue
+SECONDS_FOR_THREADS = 1.5e-4  # a picture that decodes faster spends its time in Python, where threads only queue
 SECONDS_FOR_PROCESSES = 0.35  # less work than this is done before processes have paid for their start
 
 

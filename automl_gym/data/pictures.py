@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from .reading import UnreadableImage, as_shown, opened, shown_size
 
@@ -53,7 +53,7 @@ class Pictures(abc.ABC):
                 problems.append(str(error))
                 continue
             if image.size != (width, height):
-                image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
+                image = fitted(image, height, width)
             row.data.cast("B")[:] = (image if image.mode == mode else image.convert(mode)).tobytes()
             resized += not fits
         return Decoded(pixels, resized, problems)
@@ -117,3 +117,12 @@ class ArrayPictures(Pictures):
 def as_picture(pixels: np.ndarray) -> Image.Image:
     """From uint8 `[H, W, 1]` or `[H, W, 3]`."""
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def fitted(image: Image.Image, height: int, width: int) -> Image.Image:
+    """Crops at whole pixels, unlike `ImageOps.fit`, so that a picture of the right scale is not blurred."""
+    scale = min(image.width / width, image.height / height)
+    across, down = max(1, round(width * scale)), max(1, round(height * scale))
+    left, top = (image.width - across) // 2, (image.height - down) // 2
+    centre = image.crop((left, top, left + across, top + down))
+    return centre if centre.size == (width, height) else centre.resize((width, height), Image.Resampling.BILINEAR)

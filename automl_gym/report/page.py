@@ -74,6 +74,7 @@ class Page:
         with matplotlib.rc_context(CHART_STYLE):
             figure = Figure(figsize=(9.5, height * rows), layout="constrained")
             yield figure.subplots(rows, columns)
+            label_log_axes_plainly(figure)
             self.figure(figure, caption)
 
     def figure(self, figure: "Figure", caption: str = "") -> None:
@@ -101,6 +102,17 @@ class Page:
 
     def _add(self, kind: str, **content: object) -> None:
         self._blocks.append({"kind": kind, **content})
+
+
+def label_log_axes_plainly(figure: "Figure") -> None:
+    """Their usual tick labels are formulas, which `CHART_STYLE` would show as source."""
+    from matplotlib.ticker import LogFormatter, LogFormatterMathtext
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+            axis.set_major_formatter(LogFormatter())
+        if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+            axis.set_minor_formatter(LogFormatter())
 
 
 def as_text(value: object) -> str:

@@ -88,3 +88,7 @@ def test_the_built_in_set_is_fixed_balanced_and_has_a_test_split():
     assert (len(splits.train), len(splits.test), splits.train.shape) == (1000, 797, (3, 32, 32))
     assert splits.train.labels.bincount().min() > 90
     assert load_data("digits", seed=5).fingerprint == splits.fingerprint
+
+
+def test_images_of_the_right_scale_are_only_cropped():
+    assert torch.equal(load_data((IMAGES[:, :, :6], LABELS), image_size=5).train.take(range(6)), EXPECTED[..., :5])

@@ -45,6 +45,13 @@ def test_names_stay_text_and_pictures_are_inside_the_page(tmp_path):
     assert np.array_equal(Image.open(io.BytesIO(stored)), picture)
 
 
+def test_log_axes_are_labelled_in_plain_text():
+    with Page("Chart").chart() as axes:
+        axes.loglog([1, 100], [2, 8])
+    labels = {label.get_text() for label in axes.get_xticklabels() + axes.get_yticklabels(minor=True)}
+    assert {"10", "100", "4"} <= labels
+
+
 def test_numbers_are_formatted():
     page = Page("Numbers")
     page.table(["a"], [[np.int64(25001)], [37.12345], [5.544e9], [None], [True]])

@@ -12,5 +12,20 @@ class Command(NamedTuple):
 
 
 COMMANDS: dict[str, Command] = {
+    "search": Command(
+        "Search for super-resolution networks that trade quality against cost.",
+        "cli.search_settings:SearchSettings",
+        "cli.search:run",
+    ),
+    "fit": Command("Train one super-resolution network in full.", "cli.fit_settings:FitSettings", "cli.fit:run"),
+    "upscale": Command("Enlarge a photo.", "cli.fit_settings:UpscaleSettings", "cli.upscale:run"),
+    "export": Command(
+        "Write a trained model as ONNX or safetensors.", "cli.fit_settings:ExportSettings", "cli.export:run"
+    ),
+    "tabulate": Command(
+        "Train every network of a small space, for `search --evaluator` to look up.",
+        "cli.search_settings:TabulateSettings",
+        "cli.tabulate:run",
+    ),
     # "name": Command("What it does.", "cli.name_settings:NameSettings", "cli.name:run"),
 }

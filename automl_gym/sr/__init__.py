@@ -1,0 +1,5 @@
+"""Super-resolution: the cell space, its networks, their training and their quality."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,50 @@
+"""PSNR and SSIM by the super-resolution benchmarks' protocol: rounded Y, with `scale` pixels shaved off."""
+
+import math
+
+import numpy as np
+
+LUMA = (0.299, 0.587, 0.114)
+MAX_PSNR = 100.0  # what identical images get, so that means and JSON stay finite
+SSIM_WINDOW = 11
+
+
+def psnr(output: np.ndarray, truth: np.ndarray, scale: int = 2) -> float:
+    """The peak signal-to-noise ratio in dB between two uint8 RGB images `[H, W, 3]`."""
+    return decibels(squared_error(output, truth, scale))
+
+
+def ssim(output: np.ndarray, truth: np.ndarray, scale: int = 2) -> float:
+    """The structural similarity of two uint8 RGB images `[H, W, 3]`: an 11×11 Gaussian window, σ 1.5."""
+    from skimage.metrics import structural_similarity
+
+    planes = _planes(output, truth, scale, smallest=SSIM_WINDOW)
+    return float(
+        structural_similarity(*planes, data_range=255, gaussian_weights=True, sigma=1.5, use_sample_covariance=False)
+    )
+
+
+def squared_error(output: np.ndarray, truth: np.ndarray, scale: int) -> float:
+    """The mean squared error of Y, in levels of 0 to 255."""
+    first, second = _planes(output, truth, scale, smallest=1)
+    return float(np.square(first - second).mean())
+
+
+def decibels(mean_squared_error: float) -> float:
+    return min(10 * math.log10(255**2 / mean_squared_error), MAX_PSNR) if mean_squared_error else MAX_PSNR
+
+
+def _planes(output: np.ndarray, truth: np.ndarray, scale: int, smallest: int) -> list[np.ndarray]:
+    if output.shape != truth.shape:
+        raise ValueError(f"the images differ in shape: {list(output.shape)} and {list(truth.shape)}")
+    for image in (output, truth):
+        if image.dtype != np.uint8 or image.shape[2:] != (3,):
+            raise ValueError(f"expected uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}")
+    height, width = truth.shape[:2]
+    if min(height, width) < 2 * scale + smallest:
+        raise ValueError(f"an image needs {2 * scale + smallest} pixels a side to be measured, not {width}×{height}")
+    return [_y(image[scale : height - scale, scale : width - scale]) for image in (output, truth)]
+
+
+def _y(image: np.ndarray) -> np.ndarray:
+    return np.floor(16.5 + image @ (219 * np.array(LUMA)) / 255)

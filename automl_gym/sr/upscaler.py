@@ -1,0 +1,98 @@
+"""A trained network at work on colour pictures of any size."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from automl_gym.runs import load_tensors, resolve_device, save_tensors
+from automl_gym.sr.architecture import SCALES, Architecture
+from automl_gym.sr.network import Network, bicubic
+from automl_gym.sr.photos import Pair
+from automl_gym.sr.quality import LUMA, psnr, ssim
+
+MODEL_FILE = "model.safetensors"
+SHIPPED = Path(__file__).with_name("default.safetensors")
+TILE = 256
+
+
+class Upscaler:
+    """The network enlarges luma; chroma is enlarged bicubically."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.architecture, self.scale = network.architecture, network.scale
+
+    @classmethod
+    def from_weights(
+        cls,
+        architecture: Architecture,
+        scale: int,
+        residual: bool,
+        weights: Mapping[str, Tensor],
+        device: torch.device | str = "cpu",
+    ) -> "Upscaler":
+        network = Network(architecture, scale=scale, residual=residual)
+        network.load_state_dict(weights)
+        return cls(network.to(device))
+
+    @classmethod
+    def load(cls, path: str | Path | None = None, device: torch.device | str = "cpu") -> "Upscaler":
+        """Reads a model's file, or the one in a run's folder. With no path, the ×2 model that ships in the package."""
+        path = SHIPPED if path is None else Path(path)
+        weights, form = load_tensors(path / MODEL_FILE if path.is_dir() else path, kind="upscaler")
+        if form.get("scale") not in SCALES or not isinstance(form.get("residual"), bool):
+            raise ValueError(f"{path} is damaged: it does not say in which form its network was trained")
+        architecture, device = Architecture.parse(str(form.get("architecture"))), resolve_device(device)
+        try:
+            return cls.from_weights(architecture, form["scale"], form["residual"], weights, device)
+        except RuntimeError as error:
+            raise ValueError(f"{path} is damaged: its weights do not fit its architecture") from error
+
+    def save(self, path: str | Path) -> None:
+        form = {"architecture": str(self.architecture), "scale": self.scale, "residual": self.network.residual}
+        save_tensors(path, self.network.state_dict(), form, kind="upscaler")
+
+    def upscale(self, image: np.ndarray, tile: int = TILE) -> np.ndarray:
+        """uint8 RGB `[H, W, 3]` to `[H * scale, W * scale, 3]`."""
+        output = np.empty((image.shape[0] * self.scale, image.shape[1] * self.scale, 3), np.uint8)
+        for top, left, part in self.tiles(image, tile):
+            output[top : top + part.shape[0], left : left + part.shape[1]] = part
+        return output
+
+    def tiles(self, image: np.ndarray, tile: int = TILE) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The output in pieces, each with its top and left. A piece sees all that can affect it, so no seam shows."""
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise ValueError(f"expected uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}")
+        if tile < 1:
+            raise ValueError(f"tile must be 1 or more, not {tile}")
+        reach, scale = self.network.reach, self.scale
+        for top, left in product(range(0, image.shape[0], tile), range(0, image.shape[1], tile)):
+            above, before = min(top, reach), min(left, reach)
+            levels = self.enlarge(image[top - above : top + tile + reach, left - before : left + tile + reach])
+            levels = levels[above * scale : (above + tile) * scale, before * scale : (before + tile) * scale]
+            if not levels.sum().isfinite():
+                raise FloatingPointError("the network's output is NaN or infinite")
+            yield top * scale, left * scale, levels.round().clamp_(0, 255).to(torch.uint8).cpu().numpy()
+
+    @torch.no_grad()
+    def enlarge(self, image: np.ndarray) -> Tensor:
+        """`upscale` in one piece, as unrounded levels."""
+        pixels = torch.from_numpy(image.astype(np.float32)).to(self.network.head.weight.device)
+        weights = pixels.new_tensor(LUMA)
+        luma = (pixels @ weights)[None, None]
+        # Subtracting luma from each channel leaves pure chroma, and the new luma goes back in the same way.
+        chroma = bicubic(pixels[None].permute(0, 3, 1, 2) - luma, self.scale)
+        return chroma.add_(self.network(luma / 255), alpha=255)[0].permute(1, 2, 0)
+
+    def quality(self, pairs: Sequence[Pair]) -> dict[str, float]:
+        """The mean `psnr` and `ssim` over pairs of uint8 RGB pictures."""
+        return mean_quality((self.upscale(pair.low) for pair in pairs), pairs, self.scale)
+
+
+def mean_quality(outputs: Iterator[np.ndarray], pairs: Sequence[Pair], scale: int) -> dict[str, float]:
+    scores = [(psnr(o, pair.high, scale), ssim(o, pair.high, scale)) for o, pair in zip(outputs, pairs, strict=True)]
+    return dict(zip(("psnr", "ssim"), np.mean(scores, axis=0).tolist(), strict=True))

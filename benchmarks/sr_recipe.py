@@ -1,0 +1,89 @@
+"""Is the fast recipe robust, does its score rank truly, and how much sooner does it get there than the paper's?
+
+python -m benchmarks.sr_recipe --data DIR [--parts robustness ranking paper]      DIR holds T91/ and Set5/
+"""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import tyro
+from scipy.stats import kendalltau
+
+from automl_gym.sr import Architecture, Photos, Space, TrainingEvaluator, choose_recipe, read_pairs, read_photos
+from automl_gym.sr.evaluator import Trained
+from benchmarks.timing import print_table
+
+MOREMNAS_C = Architecture.parse("MoreMNAS-C")
+DEEP_STACKS = [Architecture.parse(f"{cell} " * 7) for cell in ("conv-f16-k3-b4", "group4-f16-k1-b4", "conv-f32-k1-b4")]
+Part = Literal["robustness", "ranking", "paper"]
+
+
+def random_architectures(count: int) -> list[Architecture]:
+    space = Space(max_mult_adds=50e9)
+    return [space.decode(genome) for genome in space.sample_new(count, (), np.random.default_rng(0))]
+
+
+def train(architectures: Sequence[Architecture], photos: Photos, device: str, seed: int = 0, **recipe) -> list[Trained]:
+    evaluator = TrainingEvaluator(data=photos, recipe=choose_recipe(**recipe), seed=seed, device=device)
+    return evaluator.train(architectures)
+
+
+def robustness(photos: Photos, set5: list, device: str) -> None:
+    groups = {"MoreMNAS-C": [MOREMNAS_C], "30 random under 50G": random_architectures(30), "28 layers": DEEP_STACKS}
+
+    def row(name: str) -> list:
+        scores = [trained.upscaler.quality(set5)["psnr"] for trained in train(groups[name], photos, device)]
+        return [name, *(f"{score:.2f}" for score in np.percentile(scores, [0, 50, 100]))]
+
+    print_table(["600 steps", "Worst on Set5", "Median", "Best"], map(row, groups))
+
+
+def ranking(photos: Photos, device: str, steps: int) -> None:
+    architectures = random_architectures(20)
+
+    def scores(**options: int) -> list[float]:
+        return [trained.psnr for trained in train(architectures, photos, device, **options)]
+
+    short, reseeded, long = scores(steps=steps), scores(steps=steps, seed=1), scores(steps=10 * steps, seed=2)
+    rows = zip(short, reseeded, long, architectures, strict=True)
+    print_table(
+        ["Short", "Reseeded", "Long", "Architecture"], ([*(f"{x:.3f}" for x in row[:3]), row[3]] for row in rows)
+    )
+    others = {"short": short, "short, reseeded": reseeded, "mult-adds alone": [a.mult_adds for a in architectures]}
+    print_table(["Against long", "Kendall's tau"], ([k, f"{kendalltau(v, long)[0]:.2f}"] for k, v in others.items()))
+
+
+def paper(photos: Photos, set5: list, device: str, paper_steps: int) -> None:
+    def row(recipe: str, steps: int) -> list:
+        started = time.perf_counter()
+        [trained] = train([MOREMNAS_C], photos, device, recipe=recipe, steps=steps)
+        seconds = time.perf_counter() - started
+        return [recipe, steps, f"{seconds:.2f}", f"{trained.psnr:.2f}", f"{trained.upscaler.quality(set5)['psnr']:.2f}"]
+
+    for recipe in ("fast", "paper"):
+        row(recipe, 2)  # warms up
+    runs = [*(("fast", steps) for steps in (25, 50, 100, 200, 600)), ("paper", paper_steps)]
+    print_table(["Recipe", "Steps", "Seconds", "Held out", "Set5"], (row(*run) for run in runs))
+
+
+def main(
+    data: Path,
+    parts: tuple[Part, ...] = ("robustness", "ranking", "paper"),
+    device: str = "auto",
+    steps: int = 600,
+    paper_steps: int = 10_000,
+) -> None:
+    photos, set5 = read_photos(data / "T91"), read_pairs(data / "Set5")
+    if "robustness" in parts:
+        robustness(photos, set5, device)
+    if "ranking" in parts:
+        ranking(photos, device, steps)
+    if "paper" in parts:
+        paper(photos, set5, device, paper_steps)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

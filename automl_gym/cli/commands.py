@@ -27,5 +27,4 @@ COMMANDS: dict[str, Command] = {
         "cli.search_settings:TabulateSettings",
         "cli.tabulate:run",
     ),
-    # "name": Command("What it does.", "cli.name_settings:NameSettings", "cli.name:run"),
 }

@@ -1,0 +1,96 @@
+"""The CPU back end: one fused pass that plans each patch and executes the plan while its pixels are in cache."""
+
+import os
+import threading
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from automl_gym.augment.bands import execute_bands, new_workspace, plan_bands
+from automl_gym.augment.plan import Dice, partner_of
+from automl_gym.augment.table import Table
+from automl_gym.augment.tiles import Shape
+
+_FORMATS = {1: torch.contiguous_format, 3: torch.channels_last}
+BYTES_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
+# Numba's pools may abort when entered from two threads or after a fork. Whoever finds this lock taken runs serially,
+# and a forked child, such as a DataLoader worker, holds it for good.
+_pool = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
+
+
+def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -> tuple[torch.Tensor, ...]:
+    """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
+    batch, channels, height, width = images.shape
+    source = images.numpy()
+    depth = channels if source.strides[1] == 1 else 1
+    source = np.ascontiguousarray(source.transpose(0, 2, 3, 1) if depth > 1 else source)
+    out = torch.empty(images.shape, dtype=torch.uint8, memory_format=_FORMATS[depth])
+    target = out.numpy().transpose(0, 2, 3, 1) if depth > 1 else out.numpy()
+    applied = np.array(ops.numpy(), np.int64, order="C")
+    partners, mixed = np.empty(batch, np.int64), np.zeros(ops.shape[:2], np.int64)
+    shape = (channels // depth, height, width, depth)
+    # Plain tuples, because Numba takes far longer to recognise named ones.
+    job = (source.ravel(), target.ravel(), shape, applied, partners, mixed, tuple(table), tuple(dice))
+    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, source.size // BYTES_PER_THREAD)
+    if threads > 1 and _pool.acquire(blocking=False):
+        try:
+            _run_threaded(threads, job)
+        finally:
+            _pool.release()
+    else:
+        _run_share(0, 1, *job)
+    return out, torch.from_numpy(applied), torch.from_numpy(partners), torch.from_numpy(mixed.sum(1))
+
+
+def _run_threaded(threads: int, job: tuple[Any, ...]) -> None:
+    torch_threads = torch.get_num_threads()
+    numba_threads = numba.get_num_threads()
+    if torch.get_num_threads() != torch_threads:  # starting Numba's pool resets the OpenMP setting that torch reads
+        torch.set_num_threads(torch_threads)
+    if numba_threads == torch_threads:
+        _run_shares(threads, *job)
+        return
+    numba.set_num_threads(threads)
+    try:
+        _run_shares(threads, *job)
+    finally:
+        numba.set_num_threads(numba_threads)
+
+
+@numba.njit(cache=True, nogil=True, parallel=True)
+def _run_shares(
+    shares: int, images: Any, out: Any, layout: Any, ops: Any, partners: Any, mixed: Any, arrays: Any, numbers: Any
+) -> None:
+    rows, curves, ignores_magnitude = arrays
+    for share in numba.prange(shares):
+        table = (rows, curves, ignores_magnitude)
+        _run_share(np.int64(share), shares, images, out, layout, ops, partners, mixed, table, numbers)
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _run_share(
+    share: int,
+    shares: int,
+    images: Any,
+    out: Any,
+    layout: Any,
+    ops: Any,
+    partners: Any,
+    mixed: Any,
+    arrays: Any,
+    numbers: Any,
+) -> None:
+    """Does one thread's share of the bands, a band being one row of patches of one image."""
+    whole, table, dice = Shape(*layout), Table(*arrays), Dice(*numbers)
+    batch, rows, columns = ops.shape
+    work = new_workspace(whole, rows, columns)
+    first, end = batch * rows * share // shares, batch * rows * (share + 1) // shares
+    for image in range(first // rows, (end + rows - 1) // rows):
+        bands = max(first - image * rows, 0), min(end - image * rows, rows)
+        partners[image] = partner_of(dice.key, image, batch)
+        mixed[image, bands[0]] = plan_bands(work, table, dice, ops, image, bands, whole)
+        execute_bands(work, table, images, out, image, partners[image], bands, whole)

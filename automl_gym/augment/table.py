@@ -1,0 +1,79 @@
+"""Operations worked out ahead for every possible draw, so that planning a patch is one look-up on any device."""
+
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from automl_gym.augment.primitives import Beta, Blend, Curve, Draws, Equalize, Operation, Primitive, Source, Warp
+
+STEPS = 1000  # magnitudes are resolved to 0.001
+VARIANT_BITS = 3  # a variant is a sign, an axis and a uniform number
+VARIANTS = 1 << VARIANT_BITS
+ONE = 1 << 16  # rows are in fixed point, so that every back end computes the same pixels
+SOURCE, KEEP, HEIGHT, WIDTH, CURVE, XX, XY, YX, YY, SHIFT_X, SHIFT_Y = range(11)
+COLUMNS = 11
+MAX_FACTOR = 64  # keeps a blend within 32 bits
+
+
+class Table(NamedTuple):
+    """Arrays or tensors. Slot 0 leaves a patch alone and slot i + 1 is operation i."""
+
+    rows: Any  # int32 [(STEPS + 1) * slots * VARIANTS, COLUMNS]
+    curves: Any  # uint8 [curves, 256]
+    ignores_magnitude: Any  # int64 [slots]: 1 where the step is drawn from the whole range
+
+
+@lru_cache(maxsize=8)
+def tabulate(operations: tuple[Operation, ...]) -> Table:
+    variant = np.arange(VARIANTS)[:, None]
+    draws = Draws(np.linspace(0, 1, STEPS + 1), 1 - 2 * (variant & 1), variant >> 1 & 1, (variant + 0.5) / VARIANTS)
+    primitives = [Blend(Source.NOTHING), *(operation(draws) for operation in operations)]
+    rows = np.zeros((len(primitives), VARIANTS, STEPS + 1, COLUMNS), np.int32)
+    curves = [np.arange(256, dtype=np.uint8)[None]]
+    for slot, primitive in zip(rows, primitives, strict=True):
+        slot[..., SOURCE], factors = _describe(primitive)
+        for column, value in {HEIGHT: 1.0, WIDTH: 1.0, **factors}.items():
+            slot[..., column] = _fixed_point(value, type(primitive).__name__)
+        if isinstance(primitive, Curve):
+            tones = _checked_tones(primitive)
+            slot[..., CURVE] = sum(map(len, curves)) + np.arange(tones.size // 256).reshape(tones.shape[:-1])
+            curves.append(tones.reshape(-1, 256))
+    drawn = [isinstance(primitive, Blend) and isinstance(primitive.keep, Beta) for primitive in primitives]
+    return Table(rows.transpose(2, 0, 1, 3).reshape(-1, COLUMNS), np.concatenate(curves), np.array(drawn, np.int64))
+
+
+def _describe(primitive: Primitive) -> tuple[Source, dict[int, Any]]:
+    match primitive:
+        case Warp(xx=xx, xy=xy, yx=yx, yy=yy, shift_x=shift_x, shift_y=shift_y):
+            return Source.WARP, {XX: xx, XY: xy, YX: yx, YY: yy, SHIFT_X: shift_x, SHIFT_Y: shift_y}
+        case Curve():
+            return Source.CURVE, {}
+        case Equalize():
+            return Source.EQUALIZE, {}
+        case Blend(source, keep, height, width):
+            keep = _beta_quantiles(keep.alpha) if isinstance(keep, Beta) else keep
+            if source == Source.PARTNER and not np.all((keep >= 0) & (keep <= 1)):
+                raise ValueError("operations: a Blend with the partner needs keep from 0 to 1, as it weighs the labels")
+            return Source(source), {KEEP: keep, HEIGHT: np.clip(height, 0, 1), WIDTH: np.clip(width, 0, 1)}
+    raise TypeError(f"operations must return a Warp, Curve, Equalize or Blend, got {type(primitive).__name__}")
+
+
+def _beta_quantiles(alpha: float) -> np.ndarray:
+    if not alpha > 0:
+        raise ValueError(f"mixup's alpha must be above 0, got {alpha}")
+    return betaincinv(alpha, alpha, (np.arange(STEPS + 1) + 0.5) / (STEPS + 1))
+
+
+def _fixed_point(value: Any, primitive: str) -> np.ndarray:
+    if not np.all(np.abs(value) <= MAX_FACTOR):
+        raise ValueError(f"operations: the numbers in a {primitive} must be finite and within ±{MAX_FACTOR}")
+    return np.round(np.multiply(value, ONE))
+
+
+def _checked_tones(curve: Curve) -> np.ndarray:
+    tones = np.round(curve.tones)
+    if tones.shape[-1:] != (256,) or not np.all((tones >= 0) & (tones <= 255)):
+        raise ValueError(f"operations: a Curve needs a last axis of 256 levels from 0 to 255, got shape {tones.shape}")
+    return tones.astype(np.uint8)

@@ -1,1 +1,11 @@
 """Reinforcement learning environments in which a real network trains."""
+
+import gymnasium
+import lazy_loader
+import pettingzoo
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+gymnasium.register("automl_gym/SRSearch-v0", "automl_gym.envs.sr_search:SRSearchEnv")
+pettingzoo.register("parallel", "automl_gym/PatchAug-v0", "automl_gym.envs.patch_aug:PatchAugEnv")
+pettingzoo.register("aec", "automl_gym/PatchAug-v0", "automl_gym.envs.patch_aug.env:aec_env")

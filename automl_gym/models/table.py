@@ -32,10 +32,11 @@ def build_model(
     """A network from standardised images `[B, channels, image_size, image_size]` to logits `[B, classes]`.
 
     `name` is a key of `MODELS` or a timm name, such as `resnet50`. Only timm's have `pretrained` weights, which it
-    downloads once. `seed` decides every weight that is not pretrained.
+    downloads once. `seed` decides every weight that is not pretrained. With `classes=0` a timm model has no head
+    and gives its pooled features.
     """
     for argument, value in {"classes": classes, "channels": channels, "image_size": image_size}.items():
-        if value < 1:
+        if value < 1 and not (argument == "classes" and value == 0 and name not in MODELS):
             raise ValueError(f"{argument} must be at least 1, got {value}")
     with seeded(seed):
         if name not in MODELS:

@@ -1,3 +1,4 @@
+from .device import gains_from_bfloat16 as gains_from_bfloat16
 from .device import resolve_device as resolve_device
 from .executor import Executor as Executor
 from .executor import open_executor as open_executor

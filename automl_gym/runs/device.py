@@ -20,3 +20,10 @@ def resolve_device(device: str | torch.device = "auto") -> torch.device:
     # With its index, so that it compares equal to the device of a tensor on it.
     index = torch.accelerator.current_device_index() if resolved.index is None else resolved.index
     return torch.device(resolved.type, index)
+
+
+def gains_from_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 natively. Where it is emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,11 @@
+from .batches import Batch as Batch
+from .classifier import Classifier as Classifier
+from .core import BatchedEnv as BatchedEnv
+from .core import Step as Step
+from .env import PatchAugEnv as PatchAugEnv
+from .features import Observation as Observation
+from .rewards import REWARDS as REWARDS
+from .rewards import Feedback as Feedback
+from .settings import EnvSettings as EnvSettings
+from .toy import one_right_operation as one_right_operation
+from .toy import right_share as right_share

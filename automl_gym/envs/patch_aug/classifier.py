@@ -1,0 +1,107 @@
+"""A network together with the way that it is fed: standardisation, memory format and precision."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from automl_gym.models import build_model
+from automl_gym.runs import load_tensors, save_tensors
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Classifier(nn.Module):
+    """From uint8 images [B, C, H, W] to float32 logits [B, classes].
+
+    `recipe` holds `build_model`'s arguments where the network has a name, so that it can be built again.
+    """
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(
+        self,
+        network: nn.Module,
+        *,
+        mean: Sequence[float],
+        std: Sequence[float],
+        classes: Sequence[str] = (),
+        recipe: dict[str, Any] | None = None,
+        bfloat16: bool = False,
+        channels_last: bool = True,
+    ) -> None:
+        super().__init__()
+        self.network = network
+        self.mean, self.std, self.classes, self.recipe = list(mean), list(std), list(classes), recipe
+        self.bfloat16, self.channels_last = bfloat16, channels_last
+        spread = torch.tensor(self.std).clamp(min=1 / 255).view(-1, 1, 1)  # a flat channel has none
+        self.register_buffer("scale", 1 / (255 * spread), persistent=False)
+        self.register_buffer("shift", -torch.tensor(self.mean).view(-1, 1, 1) / spread, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+            return self.network(self.standardise(images)).float()
+
+    def standardise(self, images: Tensor) -> Tensor:
+        if not self.channels_last:
+            return torch.addcmul(self.shift, images.contiguous().float(), self.scale)
+        # Along whole rows: broadcasting over three interleaved channels is not vectorised.
+        batch, channels, height, width = images.shape
+        rows = images.permute(0, 2, 3, 1).reshape(batch, height, width * channels).float()
+        rows = torch.addcmul(self.shift.flatten().repeat(width), rows, self.scale.flatten().repeat(width))
+        return rows.view(batch, height, width, channels).permute(0, 3, 1, 2)
+
+    def describe(self) -> dict[str, Any]:
+        names = ("mean", "std", "classes", "recipe", "channels_last")
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any], module: nn.Module | None = None) -> Self:
+        """Without its weights. `module` stands in for a network that has no name."""
+        if module is None and description["recipe"] is None:
+            raise ValueError("this file holds the weights of a module of your own: pass one of its class as `module`")
+        return cls(build_model(**description["recipe"]) if module is None else module, **description)
+
+    def save(self, path: str | Path) -> None:
+        """As safetensors, under the network's own parameter names."""
+        save_tensors(path, self.network.state_dict(), self.describe(), kind="classifier")
+
+    @classmethod
+    def load(cls, path: str | Path, module: nn.Module | None = None) -> Self:
+        """On the CPU, in eval mode."""
+        weights, description = load_tensors(path, kind="classifier")
+        classifier = cls.from_description(description, module)
+        classifier.network.load_state_dict(weights)
+        return classifier.eval()
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Eval mode, after which each layer has its own mode back: the caller may have frozen some."""
+    modes = [(layer, layer.training) for layer in module.modules()]
+    module.eval()
+    try:
+        yield
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+@contextmanager
+def keeping_buffers(module: nn.Module) -> Iterator[None]:
+    """Discards what a pass in train mode does to BatchNorm's statistics and any other buffer."""
+    by_type: dict[torch.dtype, list[Tensor]] = {}
+    for buffer in module.buffers():
+        by_type.setdefault(buffer.dtype, []).append(buffer)
+    # One call for each type: a deep network has hundreds of buffers, and each copy would be a launch on a GPU.
+    saved = [(buffers, torch.cat([buffer.flatten() for buffer in buffers])) for buffers in by_type.values()]
+    try:
+        yield
+    finally:
+        for buffers, flat in saved:
+            parts = flat.split([buffer.numel() for buffer in buffers])
+            torch._foreach_copy_(buffers, [part.view_as(buffer) for part, buffer in zip(parts, buffers, strict=True)])

@@ -1,0 +1,5 @@
+"""Agents for PatchAugEnv, and what they learn as a batch transform."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from automl_gym.runs import gains_from_bfloat16
 from automl_gym.sr.architecture import Architecture
 from automl_gym.sr.crops import Crops
 from automl_gym.sr.optimiser import FlatOptimiser, adam_correction
@@ -33,7 +34,7 @@ class Trainer:
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         if self._stream is not None:
             self._stream.wait_stream(torch.cuda.current_stream(device))  # the pictures arrive on that one
-        dtype = torch.bfloat16 if recipe.bfloat16 and has_bfloat16(device) else torch.float32
+        dtype = torch.bfloat16 if recipe.bfloat16 and gains_from_bfloat16(device) else torch.float32
         with self._on_stream():
             self._optimiser = FlatOptimiser(
                 self._network, muon=recipe.muon_rate is not None, decay=recipe.weight_decay, device=device, dtype=dtype
@@ -131,9 +132,3 @@ def train_together(trainers: Sequence[Trainer]) -> None:
     while unfinished := [trainer for trainer in trainers if not trainer.finished]:
         for trainer in unfinished:
             trainer.step()
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device) >= (8, 0)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

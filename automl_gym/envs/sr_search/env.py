@@ -180,7 +180,7 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
             "psnr": math.nan if psnr is None else psnr,
             "mult_adds": mult_adds,
             "parameters": parameters,
-            "latency": math.nan if latency is None else latency,
+            **({} if latency is None else {"latency": latency}),
         }
 
 

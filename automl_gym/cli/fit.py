@@ -90,5 +90,6 @@ def save_samples(upscaler: Upscaler, test: list[Pair], fit: Run) -> None:
     for pair in test[:SAMPLE_COUNT]:
         low, high = window(pair, SAMPLE_SIDE, scale)
         details = (pillow_bicubic(low, scale), upscaler.upscale(low), high)
-        rows.append(np.hstack([Image.fromarray(d).crop((0, 0, SAMPLE_SIDE, SAMPLE_SIDE)) for d in details]))
+        squares = (Image.fromarray(detail).crop((0, 0, SAMPLE_SIDE, SAMPLE_SIDE)) for detail in details)
+        rows.append(np.hstack([np.asarray(square) for square in squares]))
     Image.fromarray(np.vstack(rows)).save(fit.folder / SAMPLES)

@@ -82,7 +82,7 @@ class Space:
 
     def fits(self, genomes: np.ndarray) -> np.ndarray:
         """Which of `[n, cells]` meet the limits."""
-        return (self.costs(genomes) <= self.limits).all(axis=1)
+        return np.asarray((self.costs(genomes) <= self.limits).all(axis=1))
 
     def mask(self, prefix: Sequence[int]) -> np.ndarray:
         """Which choices can follow `prefix` and still be completed within the limits."""

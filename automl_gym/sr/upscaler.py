@@ -23,7 +23,7 @@ class Upscaler:
     """The network enlarges luma; chroma is enlarged bicubically."""
 
     def __init__(self, network: Network) -> None:
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(memory_format=torch.channels_last)
         self.architecture, self.scale = network.architecture, network.scale
 
     @classmethod

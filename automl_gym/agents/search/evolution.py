@@ -1,6 +1,5 @@
 """The reinforced evolution, on pymoo's NSGA-II by ask and tell."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -68,10 +67,9 @@ def evolve(env: SRSearchEnv, settings: StrategySettings, seed: int, *, first: in
             controller.learn(play(env, genomes))
         algorithm.tell(_population(board, genomes))
         genomes, wanted = genomes_of(algorithm.ask()), min(size, board.remaining)
-        genomes += space.sample_new(
-            max(0, size - len(genomes)), ChainMap(board.results, dict.fromkeys(genomes)), random
-        )
-        genomes = (screen(board, genomes, size) if len(genomes) > size else genomes)[:wanted]
+        if len(genomes) < wanted:
+            genomes += space.sample_new(wanted - len(genomes), {*board.results, *genomes}, random)
+        genomes = screen(board, genomes, wanted) if len(genomes) > size else genomes[:wanted]
 
 
 class _NSGA2(NSGA2):

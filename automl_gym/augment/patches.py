@@ -12,7 +12,7 @@ from torch import Tensor
 from automl_gym.augment.operations import OPERATIONS
 from automl_gym.augment.plan import CERTAIN, Dice
 from automl_gym.augment.primitives import Operation
-from automl_gym.augment.table import ONE, STEPS, tabulate
+from automl_gym.augment.table import ONE, STEPS, VARIANTS, tabulate
 
 Backend = Literal["auto", "numba", "kornia"]
 Magnitude = float | tuple[float, float] | None
@@ -60,11 +60,14 @@ def augment_patches(
         )
     if len(images) == 0:
         return Augmented(images.clone(), labels, ops)
+    table = tabulate(functions)
+    if len(table.rows) == len(table.ignores_magnitude) * VARIANTS:  # it holds step 0 alone
+        dice = dice._replace(lowest=0, highest=0)
     # Each back end takes a moment to import, so only the one in use is.
     if images.is_cpu and backend != "kornia":
         from automl_gym.augment import numba_backend
 
-        out, applied, partners, mixed = numba_backend.execute(images, ops, tabulate(functions), dice)
+        out, applied, partners, mixed = numba_backend.execute(images, ops, table, dice)
     else:
         from automl_gym.augment import kornia_backend
 

@@ -20,7 +20,7 @@ MAX_FACTOR = 64  # keeps a blend within 32 bits
 class Table(NamedTuple):
     """Arrays or tensors. Slot 0 leaves a patch alone and slot i + 1 is operation i."""
 
-    rows: Any  # int32 [(STEPS + 1) * slots * VARIANTS, COLUMNS]
+    rows: Any  # int32 [(STEPS + 1) * slots * VARIANTS, COLUMNS]; only step 0 if no operation has a magnitude
     curves: Any  # uint8 [curves, 256]
     ignores_magnitude: Any  # int64 [slots]: 1 where the step is drawn from the whole range
 
@@ -30,7 +30,8 @@ def tabulate(operations: tuple[Operation, ...]) -> Table:
     variant = np.arange(VARIANTS)[:, None]
     draws = Draws(np.linspace(0, 1, STEPS + 1), 1 - 2 * (variant & 1), variant >> 1 & 1, (variant + 0.5) / VARIANTS)
     primitives = [Blend(Source.NOTHING), *(operation(draws) for operation in operations)]
-    rows = np.zeros((len(primitives), VARIANTS, STEPS + 1, COLUMNS), np.int32)
+    steps = STEPS + 1 if any(map(_has_magnitude, primitives)) else 1  # so that thousands of set operations stay small
+    rows = np.zeros((len(primitives), VARIANTS, steps, COLUMNS), np.int32)
     curves = [np.arange(256, dtype=np.uint8)[None]]
     for slot, primitive in zip(rows, primitives, strict=True):
         slot[..., SOURCE], factors = _describe(primitive)
@@ -42,6 +43,11 @@ def tabulate(operations: tuple[Operation, ...]) -> Table:
             curves.append(tones.reshape(-1, 256))
     drawn = [isinstance(primitive, Blend) and isinstance(primitive.keep, Beta) for primitive in primitives]
     return Table(rows.transpose(2, 0, 1, 3).reshape(-1, COLUMNS), np.concatenate(curves), np.array(drawn, np.int64))
+
+
+def _has_magnitude(primitive: Primitive) -> bool:
+    shapes = [np.shape(primitive.tones)[:-1]] if isinstance(primitive, Curve) else []
+    return any(shape[-1:] > (1,) for shape in [*shapes, *map(np.shape, _describe(primitive)[1].values())])
 
 
 def _describe(primitive: Primitive) -> tuple[Source, dict[int, Any]]:

@@ -1,8 +1,9 @@
 """Every agent by name. A library is imported only when one of its agents is asked for."""
 
-import pkgutil
+import functools
 from typing import Any
 
+from automl_gym.baselines.extras import resolve
 from automl_gym.runs.plugins import load_plugin
 
 AGENTS = {
@@ -11,13 +12,26 @@ AGENTS = {
     "independent": "agents.patch:Independent",
     "none": "baselines.patch.fixed:NoAugmentation",
     "random": "baselines.patch.fixed:RandomPatches",
+    "cutout": "baselines.patch.regions:Cutout",
+    "mixup": "baselines.patch.regions:Mixup",
+    "cutmix": "baselines.patch.regions:CutMix",
+    "trivial": "baselines.patch.published:TrivialAugment",
+    "randaugment": "baselines.patch.published:RandAugment",
+    "autoaugment": "baselines.patch.published:AutoAugment",
 }
+POLICY_FILE = "policy:"
 
 
 def find_agent(name: str) -> Any:
-    """What builds the agent as `find_agent(name)(env, seed=seed)`. `my_module:MyAgent` names one of your own."""
+    """What builds the agent as `find_agent(name)(env, seed=seed, **options)`.
+
+    Besides the names in `AGENTS`, `policy:FILE.json` is a list of sub-policies and `my_module:MyAgent` is your own.
+    """
     if name in AGENTS:
-        return pkgutil.resolve_name(f"automl_gym.{AGENTS[name]}")
+        return resolve(AGENTS[name])
+    if name.startswith(POLICY_FILE) and not (path := name.removeprefix(POLICY_FILE)).isidentifier():
+        policy = resolve("baselines.patch.policy_list:read_policy_list")(path)
+        return functools.partial(resolve("baselines.patch.policy_list:PolicyList"), policy=policy)
     if ":" in name:
         return load_plugin(name)
-    raise ValueError(f"agent must be one of {', '.join(AGENTS)} or my_module:MyAgent, got {name!r}")
+    raise ValueError(f"agent must be one of {', '.join(AGENTS)}, policy:FILE.json or my_module:MyAgent, got {name!r}")

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from automl_gym.agents.search import StrategySettings
 from automl_gym.agents.search.sampling import learn_until_finished
+from automl_gym.baselines.extras import borrowed_generators
 from automl_gym.baselines.search import slots
 from automl_gym.envs.sr_search import SRSearchEnv, score_together
 
@@ -64,6 +65,6 @@ def make_ppo(env: SRSearchEnv, population: int) -> PPO:
 
 
 def ppo(env: SRSearchEnv, settings: StrategySettings, seed: int = 0) -> None:
-    with slots.borrowed_generators(seed):
+    with borrowed_generators(seed):
         agent = make_ppo(env, settings.population)
         learn_until_finished(env, lambda: agent.learn(1, reset_num_timesteps=False), settings, seed)

@@ -1,7 +1,6 @@
 """What both libraries need of the env: the mask inside the observation, and rewards that tell models apart."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -10,7 +9,6 @@ from gymnasium import spaces
 from torch import Tensor
 
 from automl_gym.envs.sr_search import SRSearchEnv
-from automl_gym.runs import seeded
 
 EPOCHS, RATE, ENTROPY_WEIGHT, HIDDEN = 4, 3e-3, 0.05, 64
 FORBIDDEN = -1e9
@@ -47,15 +45,3 @@ def relative(rewards: np.ndarray, infos: Sequence[dict[str, Any]] | np.ndarray) 
     if not scored.any():
         return np.zeros_like(rewards)
     return np.where(scored, (rewards - rewards[scored].mean()) / (rewards[scored].std() + 1e-6), 0)
-
-
-@contextmanager
-def borrowed_generators(seed: int) -> Iterator[None]:
-    """Both libraries draw from torch's and NumPy's global generators, so those are seeded, then put back."""
-    state = np.random.get_state()  # noqa: NPY002
-    np.random.seed(np.random.SeedSequence(seed).generate_state(2))  # noqa: NPY002
-    try:
-        with seeded(seed):
-            yield
-    finally:
-        np.random.set_state(state)  # noqa: NPY002

@@ -1,7 +1,8 @@
 """Every search strategy by name. A library is imported only when its strategy is asked for."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from automl_gym.baselines.extras import resolve
 
 if TYPE_CHECKING:
     from automl_gym.agents.search import Strategy
@@ -21,11 +22,4 @@ STRATEGIES = {
 def find_strategy(name: str) -> "Strategy":
     if name not in STRATEGIES:
         raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}, or module:function, not {name!r}")
-    module, function = STRATEGIES[name].split(":")
-    try:
-        return getattr(importlib.import_module(f"automl_gym.{module}"), function)
-    except ModuleNotFoundError as error:
-        if not module.startswith("baselines"):
-            raise
-        extra = name.split("-")[0]
-        raise ModuleNotFoundError(f"{name} needs {error.name}: pip install 'automl-gym[{extra}]'") from error
+    return resolve(STRATEGIES[name])

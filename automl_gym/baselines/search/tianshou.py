@@ -15,6 +15,7 @@ from tianshou.utils.torch_utils import policy_within_training_step
 
 from automl_gym.agents.search import StrategySettings
 from automl_gym.agents.search.sampling import learn_until_finished
+from automl_gym.baselines.extras import borrowed_generators
 from automl_gym.baselines.search import slots
 from automl_gym.envs.sr_search import SRSearchEnv, score_together
 
@@ -63,7 +64,7 @@ def make_ppo(env: SRSearchEnv) -> PPO:
 
 def ppo(env: SRSearchEnv, settings: StrategySettings, seed: int = 0) -> None:
     steps = settings.population * env.space.cells
-    with slots.borrowed_generators(seed):
+    with borrowed_generators(seed):
         agent, buffer = make_ppo(env), VectorReplayBuffer(steps, settings.population)
         collector: Collector = Collector(agent, SearchVectorEnv(env, settings.population), buffer)
         collector.reset()

@@ -74,5 +74,5 @@ def test_unknown_names_and_missing_extras_are_explained(monkeypatch):
         find_strategy("nsga")
     monkeypatch.delitem(sys.modules, "automl_gym.baselines.search.sb3", raising=False)
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
-    with pytest.raises(ModuleNotFoundError, match=r"automl-gym\[sb3\]"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .*\[sb3\]"):
         find_strategy("sb3-ppo")

@@ -17,7 +17,7 @@ class SRTrainingSettings(RunSettings):
     """What every command that trains super-resolution networks takes."""
 
     data: str = BUILT_IN
-    """A folder of pictures, or of NAME_HR and NAME_LR pairs. `photos` is scikit-image's photographs."""
+    """A folder of pictures, or of NAME_HR and NAME_LR pairs. built-in is scikit-image's photographs."""
     scale: Literal[2, 3, 4] = 2
     """How many times larger each side becomes."""
     recipe: RecipeName = "fast"

@@ -96,7 +96,7 @@ def read_photos(
 
 def _find(data: str | Path, scale: int) -> list[Source]:
     check_scale(scale)
-    if data == BUILT_IN and not Path(data).is_dir():
+    if data == BUILT_IN:
         return [Source(Path(str(files("skimage.data") / name)), None) for name in BUILT_IN_FILES]
     paths = [Path(data)] if Path(data).is_file() else list_images(data)
     if not paths:

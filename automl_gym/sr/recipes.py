@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 RecipeName = Literal["fast", "paper", "paper-full"]
-BUILT_IN = "photos"  # the data to train on when none is given: scikit-image's photographs
+BUILT_IN = "built-in"  # the data to train on when none is given: scikit-image's photographs
 LARGE_PARAMETERS = 100_000  # where the paper's "large" models begin; it gives no figure
 MAX_BATCH_PIXELS = 2**20
 

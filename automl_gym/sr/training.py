@@ -103,7 +103,8 @@ class Trainer:
         steps = range(block * PLANNED_STEPS, (block + 1) * PLANNED_STEPS)
         shares = np.array([[self.recipe.schedule(s) * adam_correction(s), self.recipe.schedule(s)] for s in steps])
         rates = (shares * self._full_rates).astype(np.float32)
-        self._plan = [torch.from_numpy(part).to(self._crops.device, non_blocking=True) for part in (places, rates)]
+        device, queued = self._crops.device, self._stream is not None
+        self._plan = [torch.from_numpy(part).to(device, non_blocking=queued) for part in (places, rates)]
         self._block = block
 
     def _update(self) -> None:

@@ -30,6 +30,6 @@ def draw_architecture(cells: Sequence[Cell], slots: int | None = None) -> np.nda
             draw.rounded_rectangle((x + 2, AXIS - half, x + 2 + width, AXIS + half), 3, fill=COLOURS[cell.kind])
         if cell.skip:
             draw.arc((left - 4, AXIS - half - 24, 2 * centre - left + 4, AXIS - half + 24), 180, 360, INK, width=2)
-        label = f"{cell.kind}\nf{cell.filters} k{cell.kernel} b{cell.blocks}"
+        label = f"{cell.kind}\nf{cell.filters}-k{cell.kernel}-b{cell.blocks}"
         draw.multiline_text((centre, AXIS + 46), label, fill=INK, font=font, anchor="ma", align="center")
     return np.array(image)

@@ -1,4 +1,4 @@
-"""Replays a function of tensors as one CUDA graph, where launching its many small kernels would cost more than they do."""
+"""Replays a function of tensors as one CUDA graph, where launching its small kernels costs more than they do."""
 
 import threading
 from collections import OrderedDict
@@ -37,7 +37,7 @@ _lock = threading.Lock()
 
 
 def replay(name: Hashable, function: Function, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """`function(*inputs)`. The first call with these shapes runs as it is, so that a one-off shape is never recorded."""
+    """`function(*inputs)`. The first call with these shapes runs as it is: a one-off shape is never recorded."""
     with _lock, torch.cuda.device(inputs[0].device):
         key = (name, torch.cuda.current_stream(), *((tensor.shape, tensor.stride()) for tensor in inputs))
         recording = (_recordings.pop(key) or Recording(function, inputs)) if key in _recordings else None

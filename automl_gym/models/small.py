@@ -1,6 +1,7 @@
 """The default classifier: six convolutions, sized to train on a laptop's CPU in minutes."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 
 class SmallNet(nn.Sequential):
@@ -21,11 +22,21 @@ class SmallNet(nn.Sequential):
         )
 
 
+class HalvingPool(nn.Module):
+    """2×2 max pooling. torch's also records where each maximum was, which a pass with no gradient can skip."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if maps.requires_grad or not maps.is_cpu or maps.shape[2] % 2 or maps.shape[3] % 2:
+            return nn.functional.max_pool2d(maps, 2, ceil_mode=True)
+        rows = torch.maximum(maps[:, :, ::2], maps[:, :, 1::2])
+        return torch.maximum(rows[..., ::2], rows[..., 1::2])
+
+
 def _stage(first: nn.Conv2d) -> nn.Sequential:
     width = first.out_channels
     return nn.Sequential(
         first,
-        nn.MaxPool2d(2, ceil_mode=True),
+        HalvingPool(),
         nn.BatchNorm2d(width),
         nn.ReLU(inplace=True),
         nn.Conv2d(width, width, 3, padding=1, bias=False),

@@ -20,8 +20,8 @@ class A2C(Learner):
     """One shared actor, a central critic on the image's state, and one update for each episode."""
 
     def update(self, experience: Experience, advantage: Tensor, returns: Tensor) -> None:
-        log_probabilities, values, entropy = self.evaluate(experience)
-        self.descend(actor_loss(log_probabilities, advantage), critic_loss(returns, values), entropy)
+        log_probabilities, values, divergence = self.evaluate(experience)
+        self.descend(actor_loss(log_probabilities, advantage), critic_loss(returns, values), divergence)
 
 
 class Independent(A2C):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from automl_gym.envs.patch_aug import Observation, PatchAugEnv
 from automl_gym.runs import seeded
 
-from .networks import Actor, ActorCritic, entropy, sample
+from .networks import Actor, ActorCritic, divergence, overshoot_penalty, sample
 from .policy_file import load_policy, save_policy
 from .rollout import Experience, advantages, standardised
 from .settings import LearnerSettings
@@ -24,6 +24,7 @@ class Learner(abc.ABC):
     """Keywords are the fields of `Settings`."""
 
     Settings: ClassVar[type[LearnerSettings]] = LearnerSettings
+    supports_distributed: ClassVar[bool] = True
     alone: ClassVar[bool] = False  # whether an agent is blind to the rest of its image
 
     def __init__(self, env: PatchAugEnv, *, seed: int = 0, **settings: Any) -> None:
@@ -39,6 +40,7 @@ class Learner(abc.ABC):
         self._generator = torch.Generator(self.env.device)
         self._predicting = torch.Generator(self.env.device).manual_seed(seed)  # so that asking disturbs no training
         self._steps = 0
+        self._divergence = torch.zeros(())
         self._episode: list[Experience] = []
 
     def learn(self, steps: int | None = None) -> Self:
@@ -56,8 +58,8 @@ class Learner(abc.ABC):
         return self.networks.actor.predict(seen, None if deterministic else self._predicting)
 
     def metrics(self) -> dict[str, float]:
-        """`entropy`: an agent's, in nats, at the last step. Random patches have ln 15 = 2.71, a collapsed policy 0."""
-        return {"entropy": math.log(len(self.env.ops)) - self.networks.divergence.item()}
+        """`entropy`: an agent's, in nats, at the last update. Random patches have ln 15 = 2.71, a collapsed policy 0."""
+        return {"entropy": math.log(len(self.env.ops)) - self._divergence.item()}
 
     def transform(self) -> PatchAugment:
         """The policy as it stands, as a batch transform that needs no env."""
@@ -89,12 +91,13 @@ class Learner(abc.ABC):
 
     def state_dict(self) -> dict[str, Any]:
         state = {"networks": self.networks.state_dict(), "optimizer": self._optimizer.state_dict()}
-        return copy.deepcopy(state) | {"steps": self._steps, "episode": [list(step) for step in self._episode]}
+        progress = {"steps": self._steps, "divergence": self._divergence, "episode": list(map(list, self._episode))}
+        return copy.deepcopy(state) | progress
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.networks.load_state_dict(state["networks"])
         self._optimizer.load_state_dict(copy.deepcopy(state["optimizer"]))
-        self._steps = state["steps"]
+        self._steps, self._divergence = state["steps"], state["divergence"]
         self._episode = [Experience(*(part.to(self.env.device) for part in step)) for step in state["episode"]]
 
     @abc.abstractmethod
@@ -102,14 +105,17 @@ class Learner(abc.ABC):
         """Improves the networks from one episode, through `evaluate` and `descend`."""
 
     def evaluate(self, experience: Experience) -> tuple[Tensor, Tensor, Tensor]:
-        """The log-probabilities of the actions taken [B, N], the values [B, 1 or N] and the policy's entropy."""
+        """The log-probabilities of the actions taken [B, N], the values [B, 1 or N] and the policy's divergence."""
         log_probabilities, values = self._trained(experience.seen)
-        return log_probabilities.gather(2, experience.actions[..., None])[..., 0], values, entropy(log_probabilities)
+        return log_probabilities.gather(2, experience.actions[..., None])[..., 0], values, divergence(log_probabilities)
 
-    def descend(self, actor_loss: Tensor, critic_loss: Tensor, entropy: Tensor) -> None:
-        entropy_weight = self.settings.entropy_weight + self.networks.multiplier
+    def descend(self, actor_loss: Tensor, critic_loss: Tensor, divergence: Tensor) -> None:
+        loss = actor_loss + self.settings.value_weight * critic_loss + self.settings.entropy_weight * divergence
+        if self.settings.max_divergence is not None:
+            loss = loss + overshoot_penalty(divergence, self.settings.max_divergence)
+        self._divergence = divergence.detach()
         self._optimizer.zero_grad()
-        (actor_loss + self.settings.value_weight * critic_loss - entropy_weight * entropy).backward()
+        loss.backward()
         self._optimizer.step()
 
     def _act(self) -> bool:
@@ -120,7 +126,6 @@ class Learner(abc.ABC):
             seen = self.networks.actor.standardise(self.env.observe(alone=self.alone), update=True)
             log_probabilities, values = self.networks(seen)
             actions = sample(log_probabilities, self._generator)
-            self.networks.watch_divergence(log_probabilities, self.settings.max_divergence)
         step = self.env.step(actions, check=False)
         rewards = step.rewards[:, None] if self.networks.central else step.patch_rewards
         taken = log_probabilities.gather(2, actions[..., None])[..., 0]

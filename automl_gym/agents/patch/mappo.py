@@ -21,10 +21,10 @@ class MAPPO(Learner):
         for _ in range(self.settings.epochs):
             for rows in self._minibatches(len(advantage)):
                 part = Experience(*(column[rows] for column in experience))
-                log_probabilities, values, entropy = self.evaluate(part)
+                log_probabilities, values, divergence = self.evaluate(part)
                 ratio = (log_probabilities - part.log_probabilities).exp()
                 actor_loss = clipped_loss(ratio, advantage[rows], self.settings.clip)
-                self.descend(actor_loss, critic_loss(returns[rows], values), entropy)
+                self.descend(actor_loss, critic_loss(returns[rows], values), divergence)
 
     def _minibatches(self, count: int) -> tuple[Tensor | slice, ...]:
         if self.settings.minibatches == 1:

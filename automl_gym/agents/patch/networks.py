@@ -96,28 +96,16 @@ class Actor(nn.Module):
 class ActorCritic(nn.Module):
     """All that a learner trains. Without a `central` critic each agent has a value of its own."""
 
-    divergence: Tensor  # from the uniform policy, at the last step
-    multiplier: Tensor  # the entropy weight that holds it under its bound
-
     def __init__(self, actor: Actor, *, central: bool) -> None:
         super().__init__()
         self.actor, self.central = actor, central
         features, hidden, alone = (actor.options[name] for name in ("features", "hidden", "alone"))
         self.critic = CentralCritic(features, hidden) if central else PatchNetwork(features, hidden, 1, alone=alone)
         self.reward_scale = RunningScale(1)
-        self.register_buffer("divergence", torch.zeros(()))
-        self.register_buffer("multiplier", torch.zeros(()))
 
     def forward(self, standardised: Observation) -> tuple[Tensor, Tensor]:
         """Log-probabilities [B, N, ops] and values [B, 1 or N]."""
         return self.actor(standardised), self.critic(standardised)[..., 0]
-
-    def watch_divergence(self, log_probabilities: Tensor, bound: float | None) -> None:
-        """Dual ascent: the multiplier grows while the policy is further than `bound` from uniform, and else shrinks."""
-        self.divergence.copy_(math.log(log_probabilities.shape[2]) - entropy(log_probabilities))
-        if bound is not None:
-            excess = (self.divergence / bound - 1).clamp_(max=4)
-            self.multiplier.clamp_(min=0.01).mul_(excess.mul_(0.02).exp_())
 
 
 def sample(log_probabilities: Tensor, generator: torch.Generator) -> Tensor:
@@ -127,6 +115,11 @@ def sample(log_probabilities: Tensor, generator: torch.Generator) -> Tensor:
     return (draws >= cumulative).sum(-1)
 
 
-def entropy(log_probabilities: Tensor) -> Tensor:
-    """The agents' mean, in nats."""
-    return -(log_probabilities.exp() * log_probabilities).sum(-1).mean()
+def divergence(log_probabilities: Tensor) -> Tensor:
+    """The agents' mean KL divergence from the uniform policy, which is ln(ops) less their entropy."""
+    return (log_probabilities.exp() * log_probabilities).sum(-1).mean() + math.log(log_probabilities.shape[-1])
+
+
+def overshoot_penalty(divergence: Tensor, bound: float) -> Tensor:
+    """A wall from just under the bound. Advantages are standardised, so no reward is steep enough to climb it."""
+    return bound * (divergence / bound - 0.9).relu().square()

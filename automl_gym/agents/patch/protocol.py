@@ -12,6 +12,7 @@ class Agent(Protocol):
         state_dict() and load_state_dict(state): for checkpoints, without which a run cannot be resumed.
         metrics(): a dict of numbers for the log, such as the policy's entropy.
         save(path): to write the trained policy.
+        supports_distributed = True, on the class: it keeps its policy the same in all of torchrun's processes.
     """
 
     def __init__(self, env: PatchAugEnv, *, seed: int) -> None: ...

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class LearnerSettings:
     learning_rate: float = 1e-3
     """Adam's, for the actor and the critic."""
-    hidden: int = 128
+    hidden: int = 64
     """The width of their hidden layers."""
     value_weight: float = 0.5
     entropy_weight: float = 0.001
@@ -22,6 +22,8 @@ class LearnerSettings:
         for name, value in vars(self).items():
             if value is not None and not (value >= 0 and (value <= 1 or name not in ("gamma", "gae_lambda"))):
                 raise ValueError(f"{name} must be 0 or more, and at most 1 if it is a discount; got {value!r}")
+        if self.max_divergence == 0:
+            raise ValueError("max_divergence must be above 0, or None for no bound")
         for name in ("hidden", "epochs", "minibatches"):
             if getattr(self, name, 1) < 1:
                 raise ValueError(f"{name} must be at least 1, got {getattr(self, name)!r}")

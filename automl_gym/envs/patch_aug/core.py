@@ -63,7 +63,7 @@ class BatchedEnv:
         self.rank, self.ranks = (
             (torch.distributed.get_rank(), torch.distributed.get_world_size()) if distributed else (0, 1)
         )
-        flip = not (isinstance(data, str) and data == "digits") if settings.flip is None else settings.flip
+        flip = settings.mirrors(data)
         if not isinstance(data, Splits):
             chosen = {name: getattr(settings, name) for name in ("image_size", "per_class", "validation")}
             data = load_data(data, test_data, **chosen)

@@ -55,6 +55,10 @@ class EnvSettings:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """auto is bfloat16 for a named model on hardware that gains from it, and float32 for a module of your own."""
 
+    def mirrors(self, data: object) -> bool:
+        """Whether images of `data` are flipped: a mirrored digit is not that digit."""
+        return not (isinstance(data, str) and data == "digits") if self.flip is None else self.flip
+
     def __post_init__(self) -> None:
         for name, least in {"batch_size": 2, "epochs": 1, "episode_length": 1, "pad": 0}.items():
             value = getattr(self, name)

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -31,12 +31,7 @@ class Target:
 
     def losses(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
         """Each image's loss [B] in "train" or "eval" mode. The network is left as it was."""
-        network = self.classifier.network
-        with (
-            torch.no_grad(),
-            self._training(seed),
-            keeping_buffers(network) if mode == "train" else evaluating(network),
-        ):
+        with torch.no_grad(), self._training(seed), self._without_trace(mode):
             return self.loss(self.classifier(images), labels)
 
     def train(self, images: Tensor, labels: Tensor, *, seed: int) -> Tensor:
@@ -54,10 +49,9 @@ class Target:
 
     def pixel_gradient(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
         """What `train` leaves in `images.grad`, without the step."""
-        network, pixels = self.classifier.network, images.float().requires_grad_()
-        with torch.enable_grad(), self._training(seed):
-            with keeping_buffers(network) if mode == "train" else evaluating(network):
-                return torch.autograd.grad(self.loss(self.classifier(pixels), labels).mean(), pixels)[0]
+        pixels = images.float().requires_grad_()
+        with torch.enable_grad(), self._training(seed), self._without_trace(mode):
+            return torch.autograd.grad(self.loss(self.classifier(pixels), labels).mean(), pixels)[0]
 
     @torch.no_grad()
     def evaluate(self, data: ImageSet, batch_size: int) -> dict[str, float]:
@@ -83,6 +77,9 @@ class Target:
     def _parts(self) -> dict[str, Any]:
         parts = {"model": self.classifier.network, "optimizer": self.optimizer, "scheduler": self.scheduler}
         return {name: part for name, part in parts.items() if part is not None}
+
+    def _without_trace(self, mode: str) -> AbstractContextManager[None]:
+        return (keeping_buffers if mode == "train" else evaluating)(self.classifier.network)
 
     @contextmanager
     def _training(self, seed: int) -> Iterator[None]:

@@ -60,7 +60,7 @@ class Setting:
         backbone = build_model("resnet18", classes=0)  # untrained weights cost the same
         env = self.env(reward="paper", features=backbone.to(memory_format=torch.channels_last))
         core = env.batched
-        core.encoder.classifier.bfloat16, core.encoder.classifier.channels_last = bfloat16, True
+        core.encoder.classifier.autocasts, core.encoder.classifier.channels_last = bfloat16, True
 
         def augment(actions):
             ops = actions.view(-1, *core.grid)

@@ -68,7 +68,7 @@ def blocks(height: int, width: int, rows: int, columns: int, device: torch.devic
 def _by_size(side: int, count: int, device: torch.device) -> list[tuple[int, torch.Tensor, torch.Tensor]]:
     """For each size of patch along a side: the size, the patches that have it, and their pixels."""
     edges = np.array(patch_edges(side, count))
-    groups = []
+    groups: list[Any] = []
     for size in np.unique(np.diff(edges)).tolist():
         patches = np.flatnonzero(np.diff(edges) == size)
         pixels = (edges[patches, None] + np.arange(size)).ravel()

@@ -14,6 +14,7 @@ from automl_gym.augment.table import Table
 from automl_gym.augment.tiles import Shape
 
 _FORMATS = {1: torch.contiguous_format, 3: torch.channels_last}
+_MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 BYTES_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
 # Numba's pools may abort when entered from two threads or after a fork. Whoever finds this lock taken runs serially,
 # and a forked child, such as a DataLoader worker, holds it for good.
@@ -35,7 +36,7 @@ def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -
     shape = (channels // depth, height, width, depth)
     # Plain tuples, because Numba takes far longer to recognise named ones.
     job = (source.ravel(), target.ravel(), shape, applied, partners, mixed, tuple(table), tuple(dice))
-    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS, source.size // BYTES_PER_THREAD)
+    threads = min(torch.get_num_threads(), _MOST_THREADS, source.size // BYTES_PER_THREAD)
     if threads > 1 and _pool.acquire(blocking=False):
         try:
             _run_threaded(threads, job)
@@ -73,7 +74,7 @@ def _run_shares(
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _run_share(
-    share: int,
+    share: Any,
     shares: int,
     images: Any,
     out: Any,

@@ -19,6 +19,7 @@ HALF = np.float32(0.5)
 RED, GREEN, BLUE = LUMA_WEIGHTS
 # Without reference counting, passing an array costs nothing. Unsigned indices spare the check for negative ones.
 compiled: Any = njit(error_model="numpy", _nrt=False, forceinline=True)  # type: ignore[call-overload]
+built_in: Any = intrinsic
 
 
 class Shape(NamedTuple):
@@ -28,7 +29,7 @@ class Shape(NamedTuple):
     depth: int
 
 
-@intrinsic
+@built_in
 def copy_bytes(context: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> Any:
     """memcpy between flat arrays. With a constant count it becomes a single move."""
 
@@ -88,7 +89,7 @@ def fill_colour(out: Any, shape: Shape, colour: int) -> None:
 
 
 @compiled
-def _luma(red: int, green: int, blue: int) -> int:
+def _luma(red: int, green: int, blue: int) -> Any:
     return uint8(uint32(RED * red + GREEN * green + BLUE * blue + 0x8000) >> 16)
 
 
@@ -200,8 +201,8 @@ def equalize(out: Any, tile: Any, shape: Shape, counts: Any, spare: Any) -> None
 
 
 @compiled
-def _flattened(darker: int, spread: int) -> int:
-    return int32(float32(int32(darker)) * float32(255) / float32(max(spread, 1)) + HALF)
+def _flattened(darker: int, spread: int) -> Any:
+    return np.int32(float32(int32(darker)) * float32(255) / float32(max(spread, 1)) + HALF)
 
 
 @compiled
@@ -232,7 +233,7 @@ def _count_darker_pixels(counts: Any, tile: Any, start: int, step: int, pixels: 
 
 
 @compiled
-def _largest(counts: Any, pixels: int) -> int:
+def _largest(counts: Any, pixels: int) -> Any:
     largest = uint32(0)
     for i in range(FEW_PIXELS):
         largest = max(largest, counts[i] if i < pixels else uint32(0))

@@ -58,7 +58,7 @@ class Learner(abc.ABC):
         return self.networks.actor.predict(seen, None if deterministic else self._predicting)
 
     def metrics(self) -> dict[str, float]:
-        """`entropy`: an agent's, in nats, at the last update. Random patches have ln 15 = 2.71, a collapsed policy 0."""
+        """`entropy`: an agent's, in nats, at the last update. Random patches have 2.71, a collapsed policy 0."""
         return {"entropy": math.log(len(self.env.ops)) - self._divergence.item()}
 
     def transform(self) -> PatchAugment:

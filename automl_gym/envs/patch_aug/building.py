@@ -19,14 +19,14 @@ def build_classifier(model: str | nn.Module, data: ImageSet, settings: EnvSettin
     if isinstance(model, str):
         recipe = {"name": model, "classes": len(data.classes), "channels": data.shape[0], "image_size": data.shape[1]}
         model = build_model(**recipe, pretrained=settings.pretrained, seed=seed)
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(memory_format=torch.channels_last)
     elif not isinstance(model, nn.Module):
         raise TypeError(f"model must be a name or a torch.nn.Module, got {type(model).__name__}")
     imagenet = settings.pretrained and data.shape[0] == 3
     mean, std = (IMAGENET_MEAN, IMAGENET_STD) if imagenet else (data.mean.tolist(), data.std.tolist())
     automatic = settings.precision == "auto" and recipe is not None and gains_from_bfloat16(data.device)
     bfloat16 = automatic or settings.precision == "bfloat16"
-    classifier = Classifier(model, mean=mean, std=std, classes=data.classes, recipe=recipe, bfloat16=bfloat16)
+    classifier = Classifier(model, mean=mean, std=std, classes=data.classes, recipe=recipe, autocasts=bfloat16)
     return classifier.to(data.device)
 
 

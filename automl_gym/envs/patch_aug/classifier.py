@@ -31,19 +31,19 @@ class Classifier(nn.Module):
         std: Sequence[float],
         classes: Sequence[str] = (),
         recipe: dict[str, Any] | None = None,
-        bfloat16: bool = False,
+        autocasts: bool = False,
         channels_last: bool = True,
     ) -> None:
         super().__init__()
         self.network = network
         self.mean, self.std, self.classes, self.recipe = list(mean), list(std), list(classes), recipe
-        self.bfloat16, self.channels_last = bfloat16, channels_last
+        self.autocasts, self.channels_last = autocasts, channels_last
         spread = torch.tensor(self.std).clamp(min=1 / 255).view(-1, 1, 1)  # a flat channel has none
         self.register_buffer("scale", 1 / (255 * spread), persistent=False)
         self.register_buffer("shift", -torch.tensor(self.mean).view(-1, 1, 1) / spread, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.bfloat16):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.autocasts):
             return self.network(self.standardise(images)).float()
 
     def standardise(self, images: Tensor) -> Tensor:

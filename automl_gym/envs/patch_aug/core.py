@@ -155,8 +155,9 @@ class BatchedEnv:
         name = "crops" if isinstance(encoder, CropFeatures) else "layer"
         if name not in self._now:
             if isinstance(encoder, LayerFeatures):
+                self._now.pop("clean_loss", None)  # left by a step that failed; the pass must be heard
                 with encoder.listening() as heard:
-                    self._now["clean_loss"] = self._losses(self.batch.images, self.batch.labels)
+                    self._clean_loss()
                 self._now[name] = heard[encoder.call]
             else:
                 self._now[name] = encoder(self.batch.images)
@@ -168,25 +169,15 @@ class BatchedEnv:
         Checking actions that are on a GPU makes the host wait. Code that samples them itself passes `check=False`.
         """
         actions = self._checked(actions) if check else actions
-        batch, augmented = self.batch, self.augment(actions)
-        if "clean_loss" not in self._now:
-            self._now["clean_loss"] = self._losses(batch.images, batch.labels)
-        clean_loss, trains, mode = self._now["clean_loss"], self.training, self.settings.reward_mode
-        reuses_step, credits = trains and mode == "train", self.settings.credit == "patch"
-        if not reuses_step:
-            loss = self._losses(augmented.images, augmented.labels)
-            gradient = credits and self.target.pixel_gradient(*augmented[:2], mode=mode, seed=batch.model_seed)
-        pixels = augmented.images.float().requires_grad_() if reuses_step and credits else augmented.images
-        trained_loss = self.train_on(augmented._replace(images=pixels), actions)
+        batch, augmented, trains = self.batch, self.augment(actions), self.training
+        clean_loss, applied = self._clean_loss(), augmented.applied.flatten(1)
+        loss, gradient = self._train_and_measure(augmented, actions)
         self.last = batch, actions, augmented
-        if reuses_step:
-            loss, gradient = trained_loss, pixels.grad
-        applied = augmented.applied.flatten(1)
         feedback = Feedback(clean_loss, loss, batch.images, augmented.images, batch.labels, augmented.labels, applied)
         rewards = team_rewards(self.reward, feedback)
         if trains:
             self.tally.add("reward", rewards)
-        shares = patch_credit(self.reward, feedback, gradient, self.grid) if credits else rewards[:, None]
+        shares = rewards[:, None] if gradient is None else patch_credit(self.reward, feedback, gradient, self.grid)
         terminated = self.position % self.settings.episode_length == 0 or (trains and self.finished)
         return Step(rewards, shares.expand_as(applied), terminated, applied, loss)
 
@@ -265,8 +256,23 @@ class BatchedEnv:
             "fork() for an independent copy, or state_dict() to save it"
         )
 
-    def _losses(self, images: Tensor, labels: Tensor) -> Tensor:
-        return self.target.losses(images, labels, mode=self.settings.reward_mode, seed=self.batch.model_seed)
+    def _clean_loss(self) -> Tensor:
+        if "clean_loss" not in self._now:
+            images, labels, _, seed = self.batch
+            self._now["clean_loss"] = self.target.losses(images, labels, mode=self.settings.reward_mode, seed=seed)
+        return self._now["clean_loss"]
+
+    def _train_and_measure(self, augmented: Augmented, actions: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The augmented loss and, for credit per patch, its gradient by the pixels: from the step itself if it can."""
+        credits, mode, seed = self.settings.credit == "patch", self.settings.reward_mode, self.batch.model_seed
+        images, labels, _ = augmented
+        if self.training and mode == "train":
+            pixels = images.float().requires_grad_() if credits else images
+            return self.train_on(augmented._replace(images=pixels), actions), pixels.grad
+        loss = self.target.losses(images, labels, mode=mode, seed=seed)
+        gradient = self.target.pixel_gradient(images, labels, mode=mode, seed=seed) if credits else None
+        self.train_on(augmented, actions)
+        return loss, gradient
 
     def _checked(self, actions: Any) -> Tensor:
         actions = torch.as_tensor(actions)

@@ -46,7 +46,7 @@ class PatchAugEnv(ParallelEnv):
     metadata = {"name": "patch_aug_v0", "render_modes": ["human", "rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(self, *sources: Any, render_mode: str | None = None, **options: Any) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
+        if render_mode not in (None, "human", "rgb_array"):
             raise ValueError(f"render_mode must be None, 'rgb_array' or 'human', got {render_mode!r}")
         self._view(BatchedEnv(*sources, **options), render_mode)
 
@@ -98,7 +98,10 @@ class PatchAugEnv(ParallelEnv):
         """The last step's first images, each above its augmented self with the operations written on the patches."""
         if self.render_mode is None:
             raise ValueError("render() needs PatchAugEnv(render_mode='rgb_array') or 'human'")
-        return draw(self.batched) if self.render_mode == "rgb_array" else show(draw(self.batched))
+        if self.render_mode == "rgb_array":
+            return draw(self.batched)
+        show(draw(self.batched))
+        return None
 
     @property
     def model(self) -> nn.Module:

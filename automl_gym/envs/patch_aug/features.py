@@ -111,7 +111,7 @@ def build_encoder(
             backbone = build_model(**recipe, pretrained=True)
         except ValueError as error:
             raise ValueError(f"features must be target, pixels, a pretrained timm name or a module: {error}") from error
-        network = Classifier(backbone, mean=IMAGENET_MEAN, std=IMAGENET_STD, recipe=recipe, bfloat16=target.bfloat16)
+        network = Classifier(backbone, mean=IMAGENET_MEAN, std=IMAGENET_STD, recipe=recipe, autocasts=target.autocasts)
     return CropFeatures(network.to(images.device), grid)
 
 

@@ -26,7 +26,7 @@ def one_right_operation(grid: int = 2, *, batch_size: int = 64, steps: int = 100
     """Chance is 1 in 15. `options` go to PatchAugEnv."""
     kinds = np.random.default_rng(0).integers(len(OPS), size=(8 * batch_size, grid, grid, 1))
     images = GREYS[kinds].astype(np.uint8)
-    toy = {
+    toy: dict[str, Any] = {
         "model": _Brightness(),
         "loss": lambda logits, labels: -logits[:, 0],
         "features": _WhichGrey(images.mean(), images.std()),
@@ -36,7 +36,7 @@ def one_right_operation(grid: int = 2, *, batch_size: int = 64, steps: int = 100
         "epochs": -(-steps // 8),
     }
     data = (images, np.arange(len(images)) % 2)
-    fixed = {"grid": grid, "batch_size": batch_size, "probability": 1, "pad": 0, "flip": False}
+    fixed: dict[str, Any] = {"grid": grid, "batch_size": batch_size, "probability": 1, "pad": 0, "flip": False}
     return PatchAugEnv(data, data, **toy | fixed | options)
 
 
@@ -51,7 +51,7 @@ def _brighten(grey: int) -> Callable[[Draws], Curve]:
     return lambda draws: Curve(np.arange(256) + GAIN * (np.arange(256) == grey))
 
 
-_OPERATIONS = {f"brighten_{grey}": _brighten(grey) for grey in GREYS}
+_OPERATIONS = {f"brighten_{grey}": _brighten(grey) for grey in GREYS.tolist()}
 
 
 class _Brightness(nn.Module):

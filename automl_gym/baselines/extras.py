@@ -10,10 +10,11 @@ import numpy as np
 EXTRAS = {"stable_baselines3": "sb3", "tianshou": "tianshou", "torchrl": "torchrl", "tensordict": "torchrl"}
 
 
-def resolve(path: str) -> Any:
-    """The object at `module:name` within automl_gym. If its library is missing, the error says how to install it."""
+@contextmanager
+def advising_on_extras() -> Iterator[None]:
+    """If an import inside finds an RL library missing, the error says how to install it."""
     try:
-        return pkgutil.resolve_name(f"automl_gym.{path}")
+        yield
     except ModuleNotFoundError as error:
         library = (error.name or "").partition(".")[0]
         if library not in EXTRAS:
@@ -22,16 +23,22 @@ def resolve(path: str) -> Any:
         raise ModuleNotFoundError(advice, name=library) from error
 
 
+def resolve(path: str) -> Any:
+    """The object at `module:name` within automl_gym."""
+    with advising_on_extras():
+        return pkgutil.resolve_name(f"automl_gym.{path}")
+
+
 @contextmanager
 def borrowed_generators(*seed: int, device: Any = None) -> Iterator[None]:
     """The libraries draw from torch's and NumPy's global generators, so those are seeded, then put back."""
     from automl_gym.runs import seeded  # the tables of names import this module, and must not import torch
 
     words = np.random.SeedSequence(seed).generate_state(3)
-    borrowed = np.random.get_bit_generator()
-    np.random.set_bit_generator(np.random.PCG64(words[1:]))
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(words[:2])  # noqa: NPY002
     try:
-        with seeded(int(words[0]), device):
+        with seeded(int(words[2]), device):
             yield
     finally:
-        np.random.set_bit_generator(borrowed)
+        np.random.set_state(state)  # noqa: NPY002

@@ -11,6 +11,8 @@ from automl_gym.envs.patch_aug import Batch, PatchAugEnv
 
 
 class FixedPolicy(abc.ABC):
+    supports_distributed = True
+
     def __init__(self, env: PatchAugEnv, *, seed: int = 0) -> None:
         self.env, self.seed = env.batched, seed
 

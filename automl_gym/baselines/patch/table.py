@@ -18,6 +18,15 @@ AGENTS = {
     "trivial": "baselines.patch.published:TrivialAugment",
     "randaugment": "baselines.patch.published:RandAugment",
     "autoaugment": "baselines.patch.published:AutoAugment",
+    "sb3-ppo": "baselines.patch.sb3:PPO",
+    "sb3-a2c": "baselines.patch.sb3:A2C",
+    "sb3-dqn": "baselines.patch.sb3:DQN",
+    "sb3-independent": "baselines.patch.sb3:Independent",
+    "tianshou-ppo": "baselines.patch.tianshou:PPO",
+    "tianshou-a2c": "baselines.patch.tianshou:A2C",
+    "tianshou-dqn": "baselines.patch.tianshou:DQN",
+    "tianshou-independent": "baselines.patch.tianshou:Independent",
+    "torchrl-mappo": "baselines.patch.torchrl:MAPPO",
 }
 POLICY_FILE = "policy:"
 

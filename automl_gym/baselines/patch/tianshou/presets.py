@@ -1,0 +1,123 @@
+"""tianshou's PPO, A2C and DQN, set up for hundreds of slots and steps that are dear."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from tianshou import algorithm as algorithms
+from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
+from tianshou.algorithm.optim import TorchOptimizerFactory
+from tianshou.data import ReplayBuffer
+from tianshou.utils.net.common import Net
+from tianshou.utils.net.discrete import DiscreteActor, DiscreteCritic
+from tianshou.utils.torch_utils import policy_within_training_step
+from torch import nn
+
+from automl_gym.baselines.patch.preset import Preset
+from automl_gym.baselines.patch.settings import A2CSettings, DQNSettings, PPOSettings
+
+from .env import PatchVectorEnv, collect
+
+REPLAYED = ("obs", "act", "rew", "terminated", "truncated", "done", "obs_next")  # in `from_data`'s order
+
+
+class TianshouPreset(Preset):
+    Adapter = PatchVectorEnv
+
+    def improve(self) -> None:
+        with policy_within_training_step(self.algorithm.policy):
+            self.update(collect(self.algorithm.policy, self.adapter, self.settings.rollout))
+
+    def update(self, rollout: ReplayBuffer) -> None:
+        size = math.ceil(len(rollout) / getattr(self.settings, "minibatches", 1))
+        self.algorithm.update(rollout, batch_size=max(2, size), repeat=getattr(self.settings, "epochs", 1))
+
+    def actor(self) -> nn.Module:
+        return self.algorithm.policy
+
+    def networks(self) -> nn.Module:
+        return nn.ModuleDict(self.algorithm.named_children())  # its own state dict holds the optimiser's too
+
+    def optimizer(self) -> Any:
+        return self.algorithm.optim
+
+    def _net(self, outputs: int = 0) -> Net:
+        return Net(state_shape=self.view.width, action_shape=outputs, hidden_sizes=[self.settings.hidden] * 2)
+
+    def _adam(self) -> TorchOptimizerFactory:
+        return TorchOptimizerFactory(torch.optim.Adam, lr=self.settings.learning_rate, fused=True)
+
+    def _make_on_policy(self, kind: Any, **options: Any) -> Any:
+        settings, device = self.settings, self.env.device
+        # The policy takes logits. With the actor's default it would apply softmax twice.
+        actor = DiscreteActor(preprocess_net=self._net(), action_shape=len(self.env.ops), softmax_output=False)
+        return kind(
+            policy=DiscreteActorPolicy(actor=actor.to(device), action_space=self.view.action_space),
+            critic=DiscreteCritic(preprocess_net=self._net()).to(device),
+            optim=self._adam(),
+            gamma=settings.gamma,
+            gae_lambda=settings.gae_lambda,
+            ent_coef=settings.entropy_weight,
+            vf_coef=settings.value_weight,
+            max_grad_norm=settings.max_grad_norm,
+            max_batchsize=settings.rollout * self.view.slots,
+            **options,
+        )
+
+
+class PPO(TianshouPreset):
+    Settings = PPOSettings
+
+    def build(self) -> algorithms.PPO:
+        return self._make_on_policy(algorithms.PPO, eps_clip=self.settings.clip)
+
+
+class A2C(TianshouPreset):
+    Settings = A2CSettings
+
+    def build(self) -> algorithms.A2C:
+        return self._make_on_policy(algorithms.A2C)
+
+
+class Independent(A2C):
+    """The paper's single-agent ablation: actor and critic see one patch, cropped alone."""
+
+    alone = True
+
+
+class DQN(TianshouPreset):
+    Settings = DQNSettings
+
+    def build(self) -> algorithms.DQN:
+        self._replay: list[list[np.ndarray]] = []  # whole rollouts: the library's buffers add and draw slot by slot
+        model = self._net(len(self.env.ops)).to(self.env.device)
+        return algorithms.DQN(
+            policy=DiscreteQLearningPolicy(model=model, action_space=self.view.action_space),
+            optim=self._adam(),
+            gamma=self.settings.gamma,
+            target_update_freq=self.settings.target_interval * self.settings.updates,
+            huber_loss_delta=1.0,
+        )
+
+    def improve(self) -> None:
+        self.algorithm.policy.set_eps_training(self.epsilon)
+        self.algorithm._iter = (self.rollouts - 1) * self.settings.updates
+        super().improve()
+
+    def update(self, rollout: ReplayBuffer) -> None:
+        kept = math.ceil(self.settings.replay / self.settings.rollout)
+        self._replay = [*self._replay, [getattr(rollout, name) for name in REPLAYED]][-kept:]
+        for _ in range(self.settings.updates):
+            rows = torch.randint(len(rollout), (self.settings.sample,)).numpy()
+            shares = np.array_split(rows, len(self._replay))
+            drawn = [[column[share] for column in old] for old, share in zip(self._replay, shares, strict=True)]
+            self.algorithm.update(ReplayBuffer.from_data(*map(np.concatenate, zip(*drawn, strict=True))), sample_size=0)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"replay": [[torch.tensor(column) for column in old] for old in self._replay]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._replay = [[column.numpy(force=True) for column in old] for old in state["replay"]]

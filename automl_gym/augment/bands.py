@@ -1,7 +1,7 @@
 """The Numba kernel's work on some rows of one image's patches: plan them all, then execute them source by source.
 
-With small patches, cache misses and mispredicted branches cost more than the pixels. Planning first lets the table's
-misses overlap, and going by source makes the branches predictable.
+With small patches, cache misses and mispredicted branches cost more than the pixels. Taking many patches through
+each stage together lets their misses overlap, and going by source makes the branches predictable.
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from automl_gym.augment.tiles import SPARE_BYTES, Shape, compiled, copy_bytes, c
 for _shared in (plan.bits, plan.random_bits, plan.partner_of, plan_patch, warp_matrix):
     register_jitable(_nrt=False, forceinline=True, error_model="numpy")(_shared)
 
+GROUP_BYTES = 8192  # of tiles that are packed, made and unpacked together: they must fit the first-level cache
 SOURCES, PLAN_FIELDS = len(Source), len(Plan._fields)
 
 
@@ -30,8 +31,8 @@ class Workspace(NamedTuple):
     plans: Any  # [patches, a plan's fields, then the patch's offset, height and width]
     queues: Any  # [sources, patches]: indices into `plans`
     waiting: Any  # [sources]: the length of each queue
-    tile: Any  # the patch as it came
-    made: Any  # the patch as it is being made
+    tiles: Any  # [group, bytes]: patches as they came
+    made: Any  # and as they are being made
     scratch: Any  # 32 bits for each pixel or level
     spare: Any  # a byte for each pixel
 
@@ -39,14 +40,15 @@ class Workspace(NamedTuple):
 @register_jitable
 def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
     pixels = (whole.height // rows + 1) * (whole.width // columns + 1) + SPARE_BYTES
+    group = max(1, GROUP_BYTES // (3 * pixels)), (3 * pixels + 63) // 64 * 64
     return Workspace(
         np.arange(rows + 1) * whole.height // rows,
         np.arange(columns + 1) * whole.width // columns,
         np.empty((rows * columns, PLAN_FIELDS + 3), np.int32),
         np.empty((SOURCES, rows * columns), np.int32),
         np.empty(SOURCES, np.int64),
-        np.empty(3 * pixels, np.uint8),
-        np.empty(3 * pixels, np.uint8),
+        np.empty(group, np.uint8),
+        np.empty(group, np.uint8),
         np.empty(max(pixels, 256), np.uint32),
         np.empty(pixels + tiles.FEW_PIXELS, np.uint8),
     )
@@ -70,7 +72,7 @@ def plan_bands(work: Workspace, table: Table, dice: Dice, ops: Any, image: int, 
             count += 1
     tiles.fill(work.waiting, 0, SOURCES, 0)
     for index in range(count):
-        source = _stored(work.plans[index])[0].source
+        source = _stored(work.plans[index], whole)[0].source
         work.queues[source, work.waiting[source]] = index
         work.waiting[source] += 1
     return mixed
@@ -83,8 +85,9 @@ def _store(at: Any, todo: Plan, offset: int, height: int, width: int) -> None:
 
 
 @compiled
-def _stored(at: Any) -> tuple[Plan, int, int, int]:
-    return Plan(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9]), at[10], at[11], at[12]
+def _stored(at: Any, whole: Shape) -> tuple[Plan, int, Shape]:
+    todo = Plan(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9])
+    return todo, at[10], Shape(whole.planes, int64(at[11]), int64(at[12]), whole.depth)
 
 
 @compiled
@@ -99,39 +102,43 @@ def execute_bands(
         copy_bytes(out, at, images, at, (bottom - top) * line)
     for source in range(SOURCES - 1):  # all but NOTHING
         made_from_patch = source not in (Source.BLACK, Source.GREY, Source.COLOUR, Source.PARTNER)
-        for place in range(work.waiting[source]):
-            todo, offset, height, width = _stored(work.plans[work.queues[source, place]])
-            shape = Shape(whole.planes, int64(height), int64(width), whole.depth)
-            if source == Source.PARTNER:
-                _pack(work.made, images, partner * image_size + offset, whole, shape)
-            if made_from_patch or todo.keep != 0:
-                _pack(work.tile, images, image * image_size + offset, whole, shape)
-            _make(work, shape, table, todo)
-            _unpack_box(out, image * image_size + offset, work.made, whole, shape, todo)
+        for first in range(0, work.waiting[source], len(work.tiles)):
+            group = work.queues[source, first : min(first + len(work.tiles), work.waiting[source])]
+            for slot in range(len(group)):
+                todo, offset, shape = _stored(work.plans[group[slot]], whole)
+                if source == Source.PARTNER:
+                    _pack(work.made[slot], images, partner * image_size + offset, whole, shape)
+                if made_from_patch or todo.keep != 0:
+                    _pack(work.tiles[slot], images, image * image_size + offset, whole, shape)
+            for slot in range(len(group)):
+                todo, _, shape = _stored(work.plans[group[slot]], whole)
+                _make(work.made[slot], work.tiles[slot], work, shape, table, source, todo)
+            for slot in range(len(group)):
+                todo, offset, shape = _stored(work.plans[group[slot]], whole)
+                _unpack_box(out, image * image_size + offset, work.made[slot], whole, shape, todo)
 
 
 @compiled
-def _make(work: Workspace, shape: Shape, table: Table, todo: Plan) -> None:
-    made, tile, scratch = work.made, work.tile, work.scratch
+def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: Table, source: int, todo: Plan) -> None:
     size = shape.planes * shape.height * shape.width * shape.depth
-    if todo.source == Source.BLACK:
+    if source == Source.BLACK:
         tiles.fill(made, 0, size, 0)
-    elif todo.source == Source.GREY:
+    elif source == Source.GREY:
         tiles.fill(made, 0, size, GREY_LEVEL)
-    elif todo.source == Source.COLOUR:
+    elif source == Source.COLOUR:
         tiles.fill_colour(made, shape, todo.colour)
-    elif todo.source == Source.MEAN:
+    elif source == Source.MEAN:
         tiles.fill(made, 0, size, tiles.mean_luma(tile, shape, work.spare))
-    elif todo.source == Source.LUMA:
+    elif source == Source.LUMA:
         tiles.luma(made, tile, shape, work.spare)
-    elif todo.source == Source.SMOOTH:
+    elif source == Source.SMOOTH:
         tiles.smooth(made, tile, shape)
-    elif todo.source == Source.WARP:
-        tiles.warp(made, tile, shape, warp_matrix(table, todo.row, shape.height, shape.width), scratch)
-    elif todo.source == Source.CURVE:
+    elif source == Source.WARP:
+        tiles.warp(made, tile, shape, warp_matrix(table, todo.row, shape.height, shape.width), work.scratch)
+    elif source == Source.CURVE:
         tiles.apply_curve(made, tile, size, table.curves[table.rows[todo.row, CURVE]])
-    elif todo.source == Source.EQUALIZE:
-        tiles.equalize(made, tile, shape, scratch, work.spare)
+    elif source == Source.EQUALIZE:
+        tiles.equalize(made, tile, shape, work.scratch, work.spare)
     if todo.keep != 0:
         tiles.blend(made, tile, size, todo.keep)
 

@@ -1,4 +1,7 @@
-"""The CPU back end: one fused pass that plans each patch and executes the plan while its pixels are in cache."""
+"""The CPU back end: one fused pass that plans each patch and executes the plan while its pixels are in cache.
+
+Numba renews its cache on disk only when this file changes: touch it after editing bands.py, tiles.py or plan.py.
+"""
 
 import os
 import threading

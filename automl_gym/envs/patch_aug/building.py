@@ -52,10 +52,15 @@ def try_out(classifier: Classifier, loss: Loss, data: ImageSet, seed: int) -> in
     return logits.shape[1]
 
 
+def default_decay(steps: int) -> float:
+    """The paper's 5e-4, raised for short runs, in which it would have too few steps to act."""
+    return min(max(16 / steps, 5e-4), 5e-3)
+
+
 def build_optimizer(optimizer: Any, scheduler: Any, model: nn.Module, settings: EnvSettings, steps: int) -> Any:
     """(optimiser, scheduler). A caller's optimiser keeps its own rate unless it comes with a scheduler."""
     if optimizer is None:
-        rate, decay = (1e-3, 1e-4) if settings.pretrained else (0.1, 5e-4)
+        rate, decay = (1e-3, 1e-4) if settings.pretrained else (0.1, default_decay(steps))
         rate = rate if settings.learning_rate is None else settings.learning_rate
         decay = decay if settings.weight_decay is None else settings.weight_decay
         optimizer = torch.optim.SGD(model.parameters(), rate, 0.9, weight_decay=decay, nesterov=True, foreach=True)

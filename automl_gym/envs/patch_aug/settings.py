@@ -49,7 +49,7 @@ class EnvSettings:
     learning_rate: float | None = None
     """SGD's highest rate. By default 0.1, or 0.001 for a pretrained model."""
     weight_decay: float | None = None
-    """By default 5e-4, or 1e-4 for a pretrained model."""
+    """By default 16 / steps, kept between 5e-4 and 5e-3; or 1e-4 for a pretrained model."""
     warmup: float = 0.03
     """The share of the steps over which the rate rises, before its cosine decay."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

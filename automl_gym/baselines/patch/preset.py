@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from automl_gym.agents.patch import PatchAugment
-from automl_gym.agents.patch.networks import Actor
+from automl_gym.agents.patch.networks import Actor, divergence, overshoot_penalty
 from automl_gym.agents.patch.policy_file import load_policy, save_policy
 from automl_gym.baselines.extras import borrowed_generators
 from automl_gym.envs.patch_aug import Observation, PatchAugEnv
@@ -82,6 +82,13 @@ class Preset(abc.ABC):
         progress = self.env.steps / max(1, self.settings.exploration * self.env.total_steps)
         return 1 - min(1, progress) * (1 - self.settings.final_epsilon)
 
+    def entropy_weight(self) -> float:
+        """For the next update. The built-in agents add a penalty to their loss; a library can be given its slope."""
+        if (bound := self.settings.max_divergence) is None:
+            return self.settings.entropy_weight
+        now = divergence(self._log_probabilities()).requires_grad_()
+        return self.settings.entropy_weight + torch.autograd.grad(overshoot_penalty(now, bound), now)[0].item()
+
     def predict(self, seen: Observation | None = None, *, deterministic: bool = False) -> Tensor:
         """Actions [B, N] for `env.batched.observe()`, which is also the default. Q-learning does not explore here."""
         seen = self.env.observe(alone=self.alone) if seen is None else seen
@@ -90,8 +97,7 @@ class Preset(abc.ABC):
     @torch.no_grad()
     def metrics(self) -> dict[str, float]:
         """`entropy`: an agent's, in nats, on the current batch. Q-learning adds `epsilon`, and counts it in."""
-        actor = self._as_actor()
-        chances = actor(actor.standardise(self.env.observe(alone=self.alone))).exp()
+        chances = self._log_probabilities().exp()
         exploring = {"epsilon": self.epsilon} if isinstance(self.settings, DQNSettings) else {}
         chances = chances.lerp(torch.full_like(chances, 1 / len(self.env.ops)), exploring.get("epsilon", 0))
         return {"entropy": torch.special.entr(chances).sum(2).mean().item(), **exploring}
@@ -141,15 +147,24 @@ class Preset(abc.ABC):
     def _layers(self) -> list[nn.Linear]:
         return [layer for layer in self.actor().modules() if isinstance(layer, nn.Linear)]
 
+    @property
+    def _sharpness(self) -> float:
+        return GREEDY if isinstance(self.settings, DQNSettings) else 1
+
+    @torch.no_grad()
+    def _log_probabilities(self) -> Tensor:
+        """[B, N, ops], on the current batch."""
+        first, second, last = self._layers()
+        return (self._sharpness * last(second(first(self.view.observe()[0]).relu()).relu())).log_softmax(2)
+
     @torch.no_grad()
     def _as_actor(self) -> Actor:
         """The library's weights in the built-in actor, which is the same function with its first layer split in two."""
         features, (first, second, last) = self.view.features, self._layers()
         with seeded(0):
             actor = Actor(features=features, hidden=self.settings.hidden, ops=len(self.env.ops), alone=self.alone)
-        sharpness = GREEDY if isinstance(self.settings, DQNSettings) else 1
         weights = [first.weight[:, :features], first.bias, *([] if self.alone else [first.weight[:, features:]])]
-        weights += [second.weight, second.bias, sharpness * last.weight, sharpness * last.bias]
+        weights += [second.weight, second.bias, self._sharpness * last.weight, self._sharpness * last.bias]
         for parameter, weight in zip(actor.network.parameters(), weights, strict=True):
             parameter.copy_(weight)
         actor.patch_scale, actor.image_scale = self.view.scales.patch_scale, self.view.scales.image_scale

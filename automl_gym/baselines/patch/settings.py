@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass, fields
 
+from automl_gym.agents.patch.settings import LearnerSettings
+
 SHARES = ("gamma", "gae_lambda", "final_epsilon", "exploration")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PresetSettings:
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     """Adam's."""
     hidden: int = 64
     """The width of each network's two hidden layers."""
@@ -20,9 +22,11 @@ class PresetSettings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value, most = getattr(self, field.name), 1 if field.name in SHARES else math.inf
-            if field.type is int and not (isinstance(value, int) and value >= 1):
+            if field.name == "max_divergence" and value in (None, 0):
+                LearnerSettings(max_divergence=value)  # which takes None and refuses 0
+            elif field.type is int and not (isinstance(value, int) and value >= 1):
                 raise ValueError(f"{field.name} must be a whole number, at least 1, got {value!r}")
-            if not (isinstance(value, int | float) and 0 <= value <= most):
+            elif not (isinstance(value, int | float) and 0 <= value <= most):
                 raise ValueError(f"{field.name} must be a number from 0 to {most}, got {value!r}")
 
 
@@ -30,6 +34,8 @@ class PresetSettings:
 class A2CSettings(PresetSettings):
     value_weight: float = 0.5
     entropy_weight: float = 0.01
+    max_divergence: float | None = LearnerSettings.max_divergence
+    """As for the built-in agents. Near this KL divergence from the uniform policy, the entropy weight rises steeply."""
     gae_lambda: float = 1.0
     max_grad_norm: float = 0.5
 

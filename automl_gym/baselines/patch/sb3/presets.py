@@ -25,9 +25,6 @@ class SB3Preset(Preset):
         self.algorithm.set_env(self.adapter)  # makes it look again, in case the env was stepped or restored meanwhile
         self.algorithm.learn(self.settings.rollout * self.view.slots, reset_num_timesteps=False, log_interval=None)
 
-    def actor(self) -> nn.Module:
-        return nn.Sequential(self.algorithm.policy.mlp_extractor.policy_net, self.algorithm.policy.action_net)
-
     def networks(self) -> nn.Module:
         return self.algorithm.policy
 
@@ -44,13 +41,21 @@ class SB3Preset(Preset):
         algorithm.set_logger(Logger(None, []))  # the default one makes a temporary folder at every call of learn
         return algorithm
 
+
+class OnPolicyPreset(SB3Preset):
+    def improve(self) -> None:
+        self.algorithm.ent_coef = self.entropy_weight()
+        super().improve()
+
+    def actor(self) -> nn.Module:
+        return nn.Sequential(self.algorithm.policy.mlp_extractor.policy_net, self.algorithm.policy.action_net)
+
     def _make_on_policy(self, kind: Any, **options: Any) -> Any:
         settings = self.settings
         return self._make(
             kind,
             n_steps=settings.rollout,
             gae_lambda=settings.gae_lambda,
-            ent_coef=settings.entropy_weight,
             vf_coef=settings.value_weight,
             max_grad_norm=settings.max_grad_norm,
             normalize_advantage=True,
@@ -58,7 +63,7 @@ class SB3Preset(Preset):
         )
 
 
-class PPO(SB3Preset):
+class PPO(OnPolicyPreset):
     Settings = PPOSettings
 
     def build(self) -> sb3.PPO:
@@ -67,7 +72,7 @@ class PPO(SB3Preset):
         return self._make_on_policy(sb3.PPO, batch_size=size, n_epochs=settings.epochs, clip_range=settings.clip)
 
 
-class A2C(SB3Preset):
+class A2C(OnPolicyPreset):
     Settings = A2CSettings
 
     def build(self) -> sb3.A2C:

@@ -1,5 +1,6 @@
 """tianshou's PPO, A2C and DQN, set up for hundreds of slots and steps that are dear."""
 
+import abc
 import math
 from typing import Any
 
@@ -30,9 +31,9 @@ class TianshouPreset(Preset):
         with policy_within_training_step(self.algorithm.policy):
             self.update(collect(self.algorithm.policy, self.adapter, self.settings.rollout))
 
+    @abc.abstractmethod
     def update(self, rollout: ReplayBuffer) -> None:
-        size = math.ceil(len(rollout) / getattr(self.settings, "minibatches", 1))
-        self.algorithm.update(rollout, batch_size=max(2, size), repeat=getattr(self.settings, "epochs", 1))
+        """Learns from what was just collected."""
 
     def actor(self) -> nn.Module:
         return self.algorithm.policy
@@ -49,6 +50,12 @@ class TianshouPreset(Preset):
     def _adam(self) -> TorchOptimizerFactory:
         return TorchOptimizerFactory(torch.optim.Adam, lr=self.settings.learning_rate, fused=True)
 
+
+class OnPolicyPreset(TianshouPreset):
+    def improve(self) -> None:
+        self.algorithm.ent_coef = self.entropy_weight()
+        super().improve()
+
     def _make_on_policy(self, kind: Any, **options: Any) -> Any:
         settings, device = self.settings, self.env.device
         # The policy takes logits. With the actor's default it would apply softmax twice.
@@ -59,7 +66,6 @@ class TianshouPreset(Preset):
             optim=self._adam(),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
-            ent_coef=settings.entropy_weight,
             vf_coef=settings.value_weight,
             max_grad_norm=settings.max_grad_norm,
             max_batchsize=settings.rollout * self.view.slots,
@@ -67,18 +73,25 @@ class TianshouPreset(Preset):
         )
 
 
-class PPO(TianshouPreset):
+class PPO(OnPolicyPreset):
     Settings = PPOSettings
 
     def build(self) -> algorithms.PPO:
         return self._make_on_policy(algorithms.PPO, eps_clip=self.settings.clip)
 
+    def update(self, rollout: ReplayBuffer) -> None:
+        size = max(2, math.ceil(len(rollout) / self.settings.minibatches))
+        self.algorithm.update(rollout, batch_size=size, repeat=self.settings.epochs)
 
-class A2C(TianshouPreset):
+
+class A2C(OnPolicyPreset):
     Settings = A2CSettings
 
     def build(self) -> algorithms.A2C:
         return self._make_on_policy(algorithms.A2C)
+
+    def update(self, rollout: ReplayBuffer) -> None:
+        self.algorithm.update(rollout, batch_size=None, repeat=1)
 
 
 class Independent(A2C):

@@ -52,7 +52,7 @@ class PatchTorchEnv(EnvBase):
     def _output(self, terminated: bool, **own: torch.Tensor) -> TensorDict:
         observation, state = self.view.observe()
         done = torch.full((len(state), 1), terminated, device=self.device)
-        agents = TensorDict(observation=observation, batch_size=self._team, device=self.device, **own)
+        agents = TensorDict({"observation": observation, **own}, batch_size=self._team, device=self.device)
         return TensorDict(
             agents=agents,
             state=state,

@@ -51,7 +51,6 @@ class MAPPO(Preset):
             self.policy,
             self.critic,
             clip_epsilon=settings.clip,
-            entropy_coeff=settings.entropy_weight,
             critic_coeff=settings.value_weight,
             loss_critic_type="l2",
             normalize_advantage=True,
@@ -64,6 +63,7 @@ class MAPPO(Preset):
         return loss
 
     def improve(self) -> None:
+        self.algorithm.entropy_coeff.fill_(self.entropy_weight())
         with torch.no_grad(), set_exploration_type(ExplorationType.RANDOM):
             rollout = self.adapter.rollout(self.settings.rollout, self.policy, break_when_any_done=False)
             for name in ("done", "terminated"):  # the estimator wants them in the rewards' shape
@@ -86,7 +86,7 @@ class MAPPO(Preset):
     def _descend(self, minibatch: TensorDictBase) -> None:
         losses = self.algorithm(minibatch)
         self._optimizer.zero_grad()
-        sum(loss for name, loss in losses.items() if name.startswith("loss_")).backward()
+        (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
         nn.utils.clip_grad_norm_(self.networks().parameters(), self.settings.max_grad_norm)
         self._optimizer.step()
 

@@ -17,6 +17,7 @@ from automl_gym.agents.search import StrategySettings
 from automl_gym.baselines.search import find_strategy
 from automl_gym.envs.sr_search import SRSearchEnv
 from automl_gym.runs import load_json, open_executor, save_json
+from automl_gym.sr import Recipe
 from benchmarks.timing import print_table
 
 MARKS = (25, 50, 100, 200, 300)
@@ -71,11 +72,12 @@ def main(
     workers: int = 1,
     data: Path | None = None,
     steps: int = 150,
+    crop: int = Recipe.crop,
     max_mult_adds: float = 10e9,
 ) -> None:
     options: dict = {"evaluator": "table"}
     if data is not None:
-        options = {"data": data / "T91", "steps": steps, "max_mult_adds": max_mult_adds}
+        options = {"data": data / "T91", "recipe": Recipe(steps=steps, crop=crop), "max_mult_adds": max_mult_adds}
     numbers = range(first_seed, first_seed + seeds)
     jobs = [(variant, seed) for seed in numbers for variant in variants]
     with open_executor(workers) as executor:

@@ -12,7 +12,17 @@ import numpy as np
 import tyro
 from scipy.stats import kendalltau
 
-from automl_gym.sr import Architecture, Photos, Space, TrainingEvaluator, choose_recipe, read_pairs, read_photos
+from automl_gym.sr import (
+    RECIPES,
+    Architecture,
+    Photos,
+    Recipe,
+    Space,
+    TrainingEvaluator,
+    choose_recipe,
+    read_pairs,
+    read_photos,
+)
 from automl_gym.sr.evaluator import Trained
 from benchmarks.timing import print_table
 
@@ -21,8 +31,8 @@ DEEP_STACKS = [Architecture.parse(f"{cell} " * 7) for cell in ("conv-f16-k3-b4",
 Part = Literal["robustness", "ranking", "paper"]
 
 
-def random_architectures(count: int) -> list[Architecture]:
-    space = Space(max_mult_adds=50e9)
+def random_architectures(count: int, max_mult_adds: float = 50e9) -> list[Architecture]:
+    space = Space(max_mult_adds=max_mult_adds)
     return [space.decode(genome) for genome in space.sample_new(count, (), np.random.default_rng(0))]
 
 
@@ -41,11 +51,11 @@ def robustness(photos: Photos, set5: list, device: str) -> None:
     print_table(["600 steps", "Worst on Set5", "Median", "Best"], map(row, groups))
 
 
-def ranking(photos: Photos, device: str, steps: int) -> None:
-    architectures = random_architectures(20)
+def ranking(photos: Photos, device: str, steps: int, crop: int, max_mult_adds: float) -> None:
+    architectures = random_architectures(20, max_mult_adds)
 
     def scores(**options: int) -> list[float]:
-        return [trained.psnr for trained in train(architectures, photos, device, **options)]
+        return [trained.psnr for trained in train(architectures, photos, device, crop=crop, **options)]
 
     short, reseeded, long = scores(steps=steps), scores(steps=steps, seed=1), scores(steps=10 * steps, seed=2)
     rows = zip(short, reseeded, long, architectures, strict=True)
@@ -56,16 +66,16 @@ def ranking(photos: Photos, device: str, steps: int) -> None:
     print_table(["Against long", "Kendall's tau"], ([k, f"{kendalltau(v, long)[0]:.2f}"] for k, v in others.items()))
 
 
-def paper(photos: Photos, set5: list, device: str, paper_steps: int) -> None:
+def paper(photos: Photos, set5: list, device: str, architecture: Architecture) -> None:
     def row(recipe: str, steps: int) -> list:
         started = time.perf_counter()
-        [trained] = train([MOREMNAS_C], photos, device, recipe=recipe, steps=steps)
+        [trained] = train([architecture], photos, device, recipe=recipe, steps=steps)
         seconds = time.perf_counter() - started
         return [recipe, steps, f"{seconds:.2f}", f"{trained.psnr:.2f}", f"{trained.upscaler.quality(set5)['psnr']:.2f}"]
 
     for recipe in ("fast", "paper"):
         row(recipe, 2)  # warms up
-    runs = [*(("fast", steps) for steps in (25, 50, 100, 200, 600)), ("paper", paper_steps)]
+    runs = [*(("fast", steps) for steps in (25, 50, 100, 200, 600)), ("paper", RECIPES["paper"].steps)]
     print_table(["Recipe", "Steps", "Seconds", "Held out", "Set5"], (row(*run) for run in runs))
 
 
@@ -73,16 +83,18 @@ def main(
     data: Path,
     parts: tuple[Part, ...] = ("robustness", "ranking", "paper"),
     device: str = "auto",
-    steps: int = 600,
-    paper_steps: int = 10_000,
+    ranking_steps: int = Recipe.steps,
+    ranking_crop: int = Recipe.crop,
+    ranking_mult_adds: float = 50e9,
+    paper_architecture: str = "MoreMNAS-C",
 ) -> None:
     photos, set5 = read_photos(data / "T91"), read_pairs(data / "Set5")
     if "robustness" in parts:
         robustness(photos, set5, device)
     if "ranking" in parts:
-        ranking(photos, device, steps)
+        ranking(photos, device, ranking_steps, ranking_crop, ranking_mult_adds)
     if "paper" in parts:
-        paper(photos, set5, device, paper_steps)
+        paper(photos, set5, device, Architecture.parse(paper_architecture))
 
 
 if __name__ == "__main__":

@@ -70,5 +70,5 @@ class SearchSettings(CandidateSettings):
 class TabulateSettings(CandidateSettings):
     cells: int = 5
     """Cells per network."""
-    choices: tuple[str, ...] = ("group4-f16-k1-b1", "conv-f16-k3-b1", "inv-f16-k1-b2", "group2-f32-k3-b2-skip")
+    choices: tuple[str, ...] = ("group4-f16-k1-b1", "conv-f16-k3-b1", "inv-f16-k1-b1", "group2-f32-k3-b1")
     """The cells that each position may hold."""

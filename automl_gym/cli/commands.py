@@ -12,6 +12,19 @@ class Command(NamedTuple):
 
 
 COMMANDS: dict[str, Command] = {
+    "demo": Command(
+        "Run both jobs on the built-in data, in a few minutes.", "runs.settings:RunSettings", "cli.demo:run"
+    ),
+    "augment": Command(
+        "Train a classifier while agents learn how to augment each patch.",
+        "cli.augment_settings:AugmentSettings",
+        "cli.augment:run",
+    ),
+    "compare": Command(
+        "Compare ways of augmenting, over seeds and grids, at equal budgets.",
+        "cli.augment_settings:CompareSettings",
+        "cli.compare:run",
+    ),
     "search": Command(
         "Search for super-resolution networks that trade quality against cost.",
         "cli.search_settings:SearchSettings",
@@ -26,5 +39,10 @@ COMMANDS: dict[str, Command] = {
         "Train every network of a small space, for `search --evaluator` to look up.",
         "cli.search_settings:TabulateSettings",
         "cli.tabulate:run",
+    ),
+    "report": Command(
+        "Write a run's report again, or set several runs side by side.",
+        "cli.report_settings:ReportSettings",
+        "cli.report:run",
     ),
 }

@@ -8,9 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import tyro
-
 from .commands import COMMANDS
+from .parsing import parse_settings
 
 PROGRAM = "automl-gym"
 # What the package raises for bad input, a missing file or extra, a full disk, too large a job and a diverged loss.
@@ -22,8 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     name = command_parser().parse_args(arguments[:1] or ["--help"]).command
     try:
-        settings = parse_settings(name, arguments[1:])
-        resolve(COMMANDS[name].runner)(settings)
+        summary, kind, runner = COMMANDS[name]
+        settings = parse_settings(resolve(kind), arguments[1:], program=f"{PROGRAM} {name}", description=summary)
+        resolve(runner)(settings)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except MISTAKES as error:
@@ -44,17 +44,6 @@ def command_parser() -> argparse.ArgumentParser:
     for name, command in COMMANDS.items():
         choices.add_parser(name, help=command.summary)
     return parser
-
-
-def parse_settings(name: str, options: Sequence[str]) -> Any:
-    """The command's settings. The fields of a nested dataclass are options like any other, with no prefix."""
-    return tyro.cli(
-        resolve(COMMANDS[name].settings),
-        args=options,
-        prog=f"{PROGRAM} {name}",
-        description=COMMANDS[name].summary,
-        config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
-    )
 
 
 def resolve(name: str) -> Any:

@@ -62,8 +62,9 @@ class Page:
         self._add("table", columns=columns, rows=cells, numeric=numeric, caption=caption)
 
     def settings(self, settings: Mapping[str, object], title: str = "Settings") -> None:
-        """A folded list of names and values."""
-        self._add("settings", title=title, values=settings)
+        """A folded list of names and values. Those of a nested group are listed like the rest."""
+        groups = [value if isinstance(value, Mapping) else {name: value} for name, value in settings.items()]
+        self._add("settings", title=title, values=[item for group in groups for item in group.items()])
 
     @contextmanager
     def chart(self, caption: str = "", *, rows: int = 1, columns: int = 1, height: float = 3.2) -> Iterator[Any]:
@@ -84,8 +85,11 @@ class Page:
 
     def pictures(self, pictures: Iterable[tuple[Any, str]], caption: str = "", *, width: int = 128) -> None:
         """A gallery of (uint8 `[H, W, 3]`, `[H, W, 1]` or `[H, W]` picture, label), each shown `width` pixels wide."""
-        items = [{"source": picture_address(picture), "label": label} for picture, label in pictures]
-        self._add("pictures", pictures=items, caption=caption, width=int(width))
+        self._add("pictures", pictures=embedded(pictures), caption=caption, width=int(width))
+
+    def picture_rows(self, rows: Iterable[tuple[str, Iterable[tuple[Any, str]]]], caption: str = "") -> None:
+        """Named rows of (picture, label), lined up in columns."""
+        self._add("picture_rows", rows=[(name, embedded(pictures)) for name, pictures in rows], caption=caption)
 
     def html(self) -> str:
         templates = jinja2.Environment(
@@ -102,6 +106,12 @@ class Page:
 
     def _add(self, kind: str, **content: object) -> None:
         self._blocks.append({"kind": kind, **content})
+
+
+def is_report(path: Path) -> bool:
+    """Whether a `Page` wrote this file, which can then be replaced with no loss."""
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="automl-gym">' in file.read(1024)
 
 
 def label_log_axes_plainly(figure: "Figure") -> None:
@@ -129,6 +139,10 @@ def as_text(value: object) -> str:
 
 def starts_as_number(text: str) -> bool:
     return text == "–" or text.lstrip("+-−[")[:1].isdigit()
+
+
+def embedded(pictures: Iterable[tuple[Any, str]]) -> list[dict[str, str]]:
+    return [{"source": picture_address(picture), "label": label} for picture, label in pictures]
 
 
 def picture_address(picture: Any) -> str:

@@ -12,6 +12,7 @@ SETTINGS = "settings.json"
 LOG = "log.jsonl"
 CHECKPOINT = "checkpoint.pt"
 RESULT = "result.json"
+REPORT = "report.html"
 LOCK = ".lock"
 
 

@@ -44,25 +44,29 @@ class Run:
         self.result = read_result(folder)
         self.resumed_from = 0
         self._checkpoint_seconds = checkpoint_seconds
-        self._stop = stop
+        self.stop = stop
         if self.result is None:
             self._rewind()
         self._last_checkpoint = time.monotonic()
 
     @classmethod
     @contextmanager
-    def open(cls, command: str, settings: RunSettings, *, data: Any = None) -> Iterator[Self]:
-        """Starts or resumes the run. `data` is a fingerprint of its inputs, or a dict of named fingerprints."""
+    def open(cls, command: str, settings: RunSettings, *, data: Any = None, show: bool = True) -> Iterator[Self]:
+        """Starts or resumes the run. `data` is a fingerprint of its inputs, or a dict of named fingerprints.
+
+        A run inside another passes `show=False`, and leaves it to that one to say how to continue.
+        """
         folder = make_fresh_folder(command) if settings.out is None else Path(settings.out)
         if folder.is_file():
             raise NotADirectoryError(f"--out must be a folder, but {folder} is a file")
         folder.mkdir(parents=True, exist_ok=True)
-        with locked(folder), StopRequest() as stop:
+        with locked(folder), StopRequest(show=show) as stop:
             admit(folder, command, settings, data)
             try:
                 yield cls(folder, settings.checkpoint_seconds, stop)
             except Interrupted:
-                print(f"Stopped. To continue, repeat the command with --out {folder} --resume", file=sys.stderr)
+                if show:
+                    print(f"Stopped. To continue, repeat the command with --out {folder} --resume", file=sys.stderr)
                 raise
 
     def load_checkpoint(self) -> dict[str, Any] | None:
@@ -72,17 +76,21 @@ class Run:
 
     def checkpoint_due(self) -> bool:
         """Whether `checkpoint_seconds` have passed since the last checkpoint, or a signal has asked to stop."""
-        return self._stop.requested or time.monotonic() - self._last_checkpoint >= self._checkpoint_seconds
+        return self.stop.requested or time.monotonic() - self._last_checkpoint >= self._checkpoint_seconds
 
     def save_checkpoint(self, state: Mapping[str, Any], *, at: int) -> None:
         """Stores the state after step `at`. Then, if a signal has asked to stop, raises `Interrupted`."""
+        self.write_checkpoint(state, at=at)
+        self.stop.raise_if_requested()
+
+    def write_checkpoint(self, state: Mapping[str, Any], *, at: int) -> None:
+        """Only stores, for a loop that must agree with other processes on when to stop."""
         if self.result is None:
             with (self.folder / LOG).open("ab") as log:
                 os.fsync(log.fileno())  # the checkpoint must not outlive the records that it counts on
                 checkpoint = {"state": dict(state), "at": int(at), "log_bytes": log.tell()}
             save_state(self.folder / CHECKPOINT, checkpoint, kind="checkpoint")
         self._last_checkpoint = time.monotonic()
-        self._stop.raise_if_requested()
 
     def log(self, record: Mapping[str, Any]) -> None:
         """Appends one line to the log."""

@@ -17,7 +17,8 @@ class Interrupted(SystemExit):
 class StopRequest:
     """While entered, records SIGINT and SIGTERM in place of dying of them. A second Ctrl-C stops at once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, show: bool = True) -> None:
+        self._show = show
         self.signal_number: int | None = None
         self._previous: dict[int, Any] = {}
 
@@ -36,7 +37,7 @@ class StopRequest:
         if self.requested and signal_number == signal.SIGINT:
             raise Interrupted(signal_number)
         self.signal_number = signal_number
-        if signal_number == signal.SIGINT:
+        if signal_number == signal.SIGINT and self._show:
             # Unbuffered, as the signal may have arrived in the middle of a print.
             os.write(2, b"\nStopping at the next checkpoint. Press Ctrl-C again to stop at once.\n")
 

@@ -1,0 +1,79 @@
+"""What `augment` records of a training. It only looks, and at rates that keep its cost to about 3%."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from automl_gym.data.image_set import ImageSet, MemoryImageSet
+from automl_gym.envs.patch_aug import BatchedEnv
+from automl_gym.envs.patch_aug.viewer import draw
+from automl_gym.report.gradcam import GradCam, choices_by_importance
+from automl_gym.report.pictures import save_pictures
+
+RECORDS = 100
+# A forward pass costs about a third of a training step, so each of these two adds about 1%.
+SCORED_PER_TRAINED_IMAGE = 0.03
+STEPS_PER_GRAD_CAM = 40
+MAX_SCORES, FEWEST_SCORED, MOST_SCORED = 20, 256, 1024
+SAMPLES = 8
+
+
+class Monitor:
+    """What is due follows from the step alone, so a resumed run writes the log of an unbroken one."""
+
+    def __init__(self, env: BatchedEnv) -> None:
+        assert env.data.test is not None
+        self.env, test = env, env.data.test
+        affordable = int(SCORED_PER_TRAINED_IMAGE * env.total_steps * env.batch_size)
+        self._scores = min(MAX_SCORES, affordable // min(FEWEST_SCORED, len(test)))
+        self._scored = mixed_subset(test, min(MOST_SCORED, max(1, affordable // max(1, self._scores))))
+        self._samples = mixed_subset(test, SAMPLES)
+        self._grad_cam = GradCam(env.classifier, self._samples.take([0]))
+
+    def due(self, since: int, times: int = RECORDS) -> bool:
+        """Whether something that happens `times` times in the run falls after step `since` and by now."""
+        return self.env.steps * times // self.env.total_steps > since * times // self.env.total_steps
+
+    def record(self, since: int) -> dict[str, Any]:
+        """Of the steps after `since`."""
+        env = self.env
+        record = {"step": env.steps, "epoch": env.steps * env.settings.epochs / env.total_steps, **env.tally.take()}
+        if self.due(since, self._scores) and not env.finished:
+            record["subset_accuracy"] = env.evaluate(self._scored)["accuracy"]
+        batch, actions, _ = env.last or (None, None, None)
+        looks = self._grad_cam.layer and self.due(since, env.total_steps // STEPS_PER_GRAD_CAM)
+        if looks and batch is not None and actions is not None:
+            maps, _ = self._grad_cam(batch.images, batch.labels.argmax(1))
+            record["ops_by_importance"] = choices_by_importance(maps, actions, env.grid, len(env.ops))
+        return record
+
+    def save_pictures(self, folder: Path) -> None:
+        """The last step, and Grad-CAM on a few test images, which are the same for every run on this data."""
+        samples = self._samples
+        tensors = {"step": torch.from_numpy(draw(self.env))}
+        if self._grad_cam.layer:
+            images = samples.take(range(len(samples)))
+            maps, logits = self._grad_cam(images, samples.labels)
+            tensors |= {"images": images, "maps": maps, "labels": samples.labels, "predicted": logits.argmax(1)}
+        save_pictures(folder, tensors, samples.classes)
+
+
+def mixed_subset(images: ImageSet, count: int) -> MemoryImageSet:
+    chosen = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:count]
+    described = {name: getattr(images, name) for name in ("classes", "shape", "mean", "std", "fingerprint")}
+    pixels = images.take(chosen).permute(0, 2, 3, 1)
+    return MemoryImageSet(pixels=pixels, labels=images.labels[chosen.to(images.device)], **described)
+
+
+def collapse_warning(log: list[dict[str, Any]]) -> str | None:
+    """A policy has collapsed if one operation takes most of its choices in the last tenth of the training."""
+    last = [record["op_share"] for record in log[-math.ceil(len(log) / 10) :]]
+    share, op = max((sum(shares[op] for shares in last) / len(last), op) for op in last[0])
+    if share <= 0.5:
+        return None
+    return (
+        f"The policy has collapsed: it ends by choosing {op} for {share:.0%} of patches. Such a policy usually does "
+        "worse than --agent random. Try another --reward, or a tighter --agent-options max_divergence=NATS."
+    )

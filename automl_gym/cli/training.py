@@ -1,0 +1,122 @@
+"""One classifier's training under one agent, with its log and its checkpoints."""
+
+import functools
+import math
+import time
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+import xxhash
+
+from automl_gym.agents.patch.learner import Learner
+from automl_gym.baselines.patch.table import find_agent
+from automl_gym.cli.augment_settings import AugmentSettings
+from automl_gym.data import Splits
+from automl_gym.envs.patch_aug import PatchAugEnv
+from automl_gym.runs import seeded
+from automl_gym.runs.plugins import load_plugin
+from automl_gym.runs.ranks import Ranks
+
+
+class Job(NamedTuple):
+    """Settings together with the code that they name, which a worker on another machine could not look up."""
+
+    settings: AugmentSettings
+    agent: Any
+    reward: Any
+
+    @classmethod
+    def of(cls, settings: AugmentSettings) -> Self:
+        reward = settings.env.reward
+        return cls(settings, find_agent(settings.agent), load_plugin(reward) if ":" in reward else reward)
+
+    def fingerprint(self) -> dict[str, str]:
+        """Of what the agent has read from a file, such as a list of sub-policies."""
+        if not isinstance(self.agent, functools.partial):
+            return {}
+        return {self.settings.agent: xxhash.xxh3_64_hexdigest(repr(self.agent.keywords).encode())}
+
+
+class Training:
+    """An env and its agent. `seconds` counts the agent's `learn` alone."""
+
+    def __init__(self, job: Job, data: Splits, ranks: Ranks) -> None:
+        self.settings = settings = job.settings
+        if ranks.count > 1 and not getattr(getattr(job.agent, "func", job.agent), "supports_distributed", False):
+            raise ValueError(
+                f"agent {settings.agent} cannot run under torchrun: each process would learn a policy of its own. "
+                "Use mappo, a2c, independent or a fixed policy, or run it in one process"
+            )
+        options = vars(settings.env) | {"reward": job.reward, "flip": settings.env.mirrors(settings.data)}
+        self._view = PatchAugEnv(
+            data, model=settings.model, seed=settings.seed, device=ranks.device, distributed=ranks.count > 1, **options
+        )
+        self.env, self.seconds = self._view.batched, 0.0
+        self.fingerprint = {**data.fingerprint, **job.fingerprint(), "processes that share it": ranks.count}
+        with seeded(settings.seed, ranks.device):
+            self.agent = build_agent(job, self._view)
+        self.resumable = hasattr(self.agent, "state_dict") and hasattr(self.agent, "load_state_dict")
+
+    def warm_up(self) -> None:
+        """Compiles the kernel, or loads it, which is not training."""
+        if self.settings.agent != "none":
+            self.env.augment(torch.zeros(self.env.batch_size, self.env.patches, device=self.env.device).long())
+
+    def advance(self) -> None:
+        """To the end of the episode or, for an agent with longer rollouts, of its rollout."""
+        env, started, before = self.env, time.perf_counter(), self.env.steps
+        # An agent of the user's own may well draw from torch's global generator, and should still repeat and resume.
+        seed = np.random.SeedSequence([self.settings.seed, env.rank, before]).generate_state(1, np.uint64)[0]
+        with seeded(int(seed), env.device):
+            self.agent.learn(env.settings.episode_length - before % env.settings.episode_length)
+        self.seconds += time.perf_counter() - started
+        if env.steps == before:
+            raise ValueError(f"{self.settings.agent}'s learn(steps) returned without taking a step of the env")
+
+    def wait_for_device(self) -> None:
+        """Before anything else uses a GPU, so that the work still queued there counts as training."""
+        if self.env.device.type != "cpu":
+            started = time.perf_counter()
+            torch.accelerator.synchronize(self.env.device)
+            self.seconds += time.perf_counter() - started
+
+    @property
+    def between_episodes(self) -> bool:
+        return self.env.steps % self.env.settings.episode_length == 0
+
+    def metrics(self) -> dict[str, float]:
+        metrics = {name: float(value) for name, value in getattr(self.agent, "metrics", dict)().items()}
+        if not math.isfinite(metrics.get("entropy", 0)):
+            raise FloatingPointError("the policy has diverged. Look for NaN in the reward, or lower its learning rate")
+        return metrics
+
+    def refuse_divergence(self) -> None:
+        """A step whose own loss was finite may still have ruined the weights."""
+        self.metrics()
+        if not torch.stack([tensor.isfinite().all() for tensor in self.env.model.state_dict().values()]).all():
+            raise FloatingPointError("the classifier's weights have diverged. Try a lower --learning-rate")
+
+    def state_dict(self) -> dict[str, Any]:
+        self.refuse_divergence()
+        return {"env": self._view.state_dict(), "agent": self.agent.state_dict(), "seconds": self.seconds}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._view.load_state_dict(state["env"])
+        self.agent.load_state_dict(state["agent"])
+        self.seconds = state["seconds"]
+
+
+def build_agent(job: Job, env: PatchAugEnv) -> Any:
+    settings, keywords = job.settings, job.settings.agent_keywords()
+    if settings.policy_rate is not None and isinstance(job.agent, type) and issubclass(job.agent, Learner):
+        keywords.setdefault("learning_rate", settings.policy_rate)
+    try:
+        agent = job.agent(env, seed=settings.seed, **keywords)
+    except TypeError as error:
+        if not keywords:
+            raise
+        raise ValueError(f"{settings.agent} refuses its --agent-options: {error}") from error
+    if not hasattr(agent, "learn"):
+        raise ValueError(f"{settings.agent} is not an agent: it has no method learn(steps)")
+    return agent

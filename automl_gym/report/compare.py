@@ -1,0 +1,132 @@
+"""The report of a comparison, and of separate runs side by side."""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from automl_gym.report.augment import accuracy_curve, accuracy_name, add_policy, curve, grid_name
+from automl_gym.report.page import COLOURS, Page
+from automl_gym.report.pictures import add_grad_cams
+from automl_gym.report.summary import Runs, by_row, summarise
+from automl_gym.runs import RunRecord, read_run
+
+FEW_SEEDS = 6  # with fewer, the range of the values holds their median less than 95% of the time
+MAX_POLICIES = 3
+TABLE_CAPTION = (
+    "Means over seeds, with 95% bootstrap intervals. Differences are in points and paired by seed. "
+    "Time is for training alone. Entropy is the policy's at the end, in nats."
+)
+
+
+def compare_report(record: RunRecord) -> Page:
+    """On an unfinished comparison, shows the runs that have ended."""
+    settings, result = record.settings, record.result
+    runs = result["runs"] if result else sorted(record.log, key=_planned_order)
+    budget = f"{settings['env']['epochs']} epochs, {settings['seeds']} seeds"
+    page = Page("Ways of augmenting, compared", f"{settings['model']} on {settings['data']}, {budget}")
+    if result is None:
+        page.note(f"This comparison has not finished. These are its first {len(runs)} runs.")
+    if runs:
+        page.table(*summary_table(summarise(runs), settings), TABLE_CAPTION)
+        if settings["seeds"] < FEW_SEEDS:
+            page.note("With so few seeds an interval is about the range of the runs, and is less sure than 95%.")
+        if result and result["notes"]:
+            page.text(" ".join(result["notes"]))
+        _add_details(page, record, runs)
+    page.settings(settings)
+    return page
+
+
+def side_by_side_report(records: Mapping[str, RunRecord]) -> Page:
+    """Of named runs of `augment` on the same data."""
+    page = Page("Classifiers side by side", f"On {next(iter(records.values())).settings['data']}")
+    rows = [
+        [
+            *(name, run.settings["agent"], run.settings["model"], grid_name(run.settings["env"]["grid"])),
+            run.settings["env"]["epochs"],
+            run.result and f"{100 * run.result['test_accuracy']:.2f}",
+        ]
+        for name, run in records.items()
+    ]
+    page.table(["Run", "Agent", "Model", "Grid", "Epochs", "Accuracy (%)"], rows)
+    _add_curves(page, {name: [record] for name, record in records.items()})
+    add_grad_cams(page, {name: record.folder for name, record in records.items()})
+    return page
+
+
+def summary_table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
+    """The heads and the cells, as text."""
+    differences = [row["difference"] or {} for row in rows]
+    columns = {
+        "Method": [row["method"] for row in rows],
+        "Grid": [row["grid"] for row in rows],
+        f"{accuracy_name(settings)} (%)": [_estimate(row["test_accuracy"], row["interval"], ".2f") for row in rows],
+        f"Against {rows[0]['method']}": [_estimate(d.get("mean"), d.get("interval"), "+.2f") for d in differences],
+        "Wins": [f"{d['wins']}/{d['pairs']}" if d else "" for d in differences],
+        "Time (s)": [_number(row["train_seconds"], ",.1f") for row in rows],
+        "Entropy": [_number(row["entropy"], ".2f") for row in rows],
+        "Trouble": [", ".join(f"{row[how]} {how}" for how in ("collapsed", "diverged") if row[how]) for row in rows],
+    }
+    columns = {name: [cell or "–" for cell in cells] for name, cells in columns.items() if any(cells)}
+    return list(columns), [list(line) for line in zip(*columns.values(), strict=True)]
+
+
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)
+
+
+def _estimate(mean: float | None, interval: list[float] | None, form: str) -> str:
+    bounds = "" if interval is None else f" [{100 * interval[0]:{form}}, {100 * interval[1]:{form}}]"
+    return "" if mean is None else f"{100 * mean:{form}}{bounds}"
+
+
+def _planned_order(run: dict[str, Any]) -> tuple[int, int]:
+    return int(run["folder"].removeprefix("runs/").partition("-")[0]), run["seed"]
+
+
+def _add_details(page: Page, record: RunRecord, runs: Runs) -> None:
+    rows = by_row([run for run in runs if not run["error"]])
+    one_grid = len({grid for _, grid in rows}) == 1
+    named = {method if one_grid else f"{method}, {grid}": own for (method, grid), own in rows.items()}
+    if named:
+        _add_scores(page, named, accuracy_name(record.settings))
+    folders = {name: [record.folder / run["folder"] for run in own] for name, own in named.items()}
+    records = {name: list(map(read_run, own)) for name, own in folders.items() if all(map(Path.is_dir, own))}
+    if records:
+        _add_curves(page, records)
+    learners = [name for name in records if named[name][0]["entropy"] is not None]
+    for name in learners[-MAX_POLICIES:]:
+        add_policy(page, records[name][0].log, f"The policy of {name}, seed {named[name][0]['seed']}")
+    add_grad_cams(page, {name: own[0].folder for name, own in records.items()})
+    page.section("Every run", "`automl-gym report FOLDER` writes a run's own report.")
+    lines = [[run["folder"], run["error"] or f"{run['test_accuracy']:.2%}", run["train_seconds"]] for run in runs]
+    page.table(["Folder", "Accuracy", "Time (s)"], lines)
+
+
+def _add_scores(page: Page, rows: Mapping[str, Runs], measure: str) -> None:
+    with page.chart("A dot is one seed, and the bar their mean.", height=0.8 + 0.32 * len(rows)) as axes:
+        for place, (own, colour) in enumerate(zip(rows.values(), itertools.cycle(COLOURS))):
+            scores = [100 * run["test_accuracy"] for run in own]
+            axes.plot(scores, [place] * len(scores), "o", color=colour, alpha=0.55)
+            axes.plot(np.mean(scores), place, "|", color=colour, markersize=16, markeredgewidth=2.5)
+        axes.set_yticks(range(len(rows)), [name[:40] for name in rows])
+        axes.set(xlabel=f"{measure} (%)", ylim=(len(rows) - 0.5, -0.5))
+
+
+def _add_curves(page: Page, rows: Mapping[str, list[RunRecord]]) -> None:
+    caption = "A line for each run. The loss is on augmented images. Accuracy is on a subset, but for the last point."
+    with page.chart(caption, columns=2, height=max(3, 0.2 * len(rows))) as (left, right):
+        lines = []
+        for place, own in enumerate(rows.values()):
+            dashes = ("-", "--", ":")[place // len(COLOURS) % 3]
+            style = {"color": COLOURS[place % len(COLOURS)], "linestyle": dashes, "linewidth": 1, "alpha": 0.8}
+            for record in own:
+                (line,) = left.plot(*curve(record.log, "loss"), **style)
+                right.plot(*accuracy_curve(record), marker=".", **style)
+            lines.append(line)
+        left.set(xlabel="Epoch", ylabel="Training loss")
+        right.set(xlabel="Epoch", ylabel="Accuracy (%)", xlim=left.get_xlim())
+        left.figure.legend(lines, [name[:30] for name in rows], loc="outside right upper")

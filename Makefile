@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test installed lint
 
 demo: $(VENV)/.installed
 	$(BIN)/automl-gym demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -q -n 2
+
+installed: $(VENV)/.installed-dev
+	$(BIN)/pytest -q tests/installed.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -10,7 +10,7 @@ from automl_gym.envs.patch_aug.settings import EnvSettings
 from automl_gym.runs import RunSettings
 from automl_gym.runs.folder import REPORT, make_fresh_folder
 
-TRAINING = EnvSettings(epochs=20, batch_size=32)
+TRAINING = EnvSettings(epochs=30, batch_size=64)
 SEEDS = 2
 SEARCH_BUDGET, SEARCH_STEPS, POPULATION, MAX_MULT_ADDS = 24, 200, 8, 5.5e9
 

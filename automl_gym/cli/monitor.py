@@ -10,7 +10,7 @@ from automl_gym.data.image_set import ImageSet, MemoryImageSet
 from automl_gym.envs.patch_aug import BatchedEnv
 from automl_gym.envs.patch_aug.viewer import draw
 from automl_gym.report.gradcam import GradCam, choices_by_importance
-from automl_gym.report.pictures import save_pictures
+from automl_gym.report.pictures import save_grad_cams, save_last_step
 
 RECORDS = 100
 # A forward pass costs about a third of a training step, so each of these two adds about 1%.
@@ -52,12 +52,12 @@ class Monitor:
     def save_pictures(self, folder: Path) -> None:
         """The last step, and Grad-CAM on a few test images, which are the same for every run on this data."""
         samples = self._samples
-        tensors = {"step": torch.from_numpy(draw(self.env))}
+        save_last_step(folder, draw(self.env))
         if self._grad_cam.layer:
             images = samples.take(range(len(samples)))
             maps, logits = self._grad_cam(images, samples.labels)
-            tensors |= {"images": images, "maps": maps, "labels": samples.labels, "predicted": logits.argmax(1)}
-        save_pictures(folder, tensors, samples.classes)
+            tensors = {"images": images, "maps": maps, "labels": samples.labels, "predicted": logits.argmax(1)}
+            save_grad_cams(folder, tensors, samples.classes)
 
 
 def mixed_subset(images: ImageSet, count: int) -> MemoryImageSet:

@@ -1,5 +1,6 @@
 """The pictures that a classifier's run keeps, so that its report needs neither the data nor the model."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,21 +9,28 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from automl_gym.data import read_image
 from automl_gym.report.page import Page
-from automl_gym.runs import load_tensors, save_tensors
+from automl_gym.runs import load_tensors, save_tensors, write_atomically
 
-PICTURES_FILE, KIND = "pictures.safetensors", "pictures"
+STEP_FILE, GRAD_CAM_FILE, KIND = "last-step.png", "grad-cam.safetensors", "grad-cam"
 SIDE = 104
 
 
-def save_pictures(folder: Path, tensors: Mapping[str, Tensor], classes: Sequence[str]) -> None:
-    """`step` is the viewer's picture. With Grad-CAM there are also `images`, `maps`, `labels` and `predicted`."""
-    save_tensors(folder / PICTURES_FILE, tensors, {"classes": classes}, kind=KIND)
+def save_last_step(folder: Path, picture: np.ndarray) -> None:
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, format="PNG")
+    write_atomically(folder / STEP_FILE, buffer.getvalue())
+
+
+def save_grad_cams(folder: Path, tensors: Mapping[str, Tensor], classes: Sequence[str]) -> None:
+    """`images` [n, C, H, W], `maps` [n, H, W], and `labels` and `predicted` [n]."""
+    save_tensors(folder / GRAD_CAM_FILE, tensors, {"classes": classes}, kind=KIND)
 
 
 def add_last_step(page: Page, folder: Path) -> None:
-    if (folder / PICTURES_FILE).exists():
-        picture = load_tensors(folder / PICTURES_FILE, kind=KIND)[0]["step"]
+    if (folder / STEP_FILE).exists():
+        picture = read_image(folder / STEP_FILE)
         page.section("The last step")
         caption = "Images as they came, as they were trained on, and each patch's operation. Grey is left alone."
         page.pictures([(picture, "")], caption, width=picture.shape[1])
@@ -31,11 +39,11 @@ def add_last_step(page: Page, folder: Path) -> None:
 def add_grad_cams(page: Page, folders: Mapping[str, Path]) -> None:
     """A row for each named run that has maps, under the test images that they share."""
     stored = {
-        name: load_tensors(folder / PICTURES_FILE, kind=KIND)
+        name: load_tensors(folder / GRAD_CAM_FILE, kind=KIND)
         for name, folder in folders.items()
-        if (folder / PICTURES_FILE).exists()
+        if (folder / GRAD_CAM_FILE).exists()
     }
-    runs = {name: tensors for name, (tensors, _) in stored.items() if "maps" in tensors}
+    runs = {name: tensors for name, (tensors, _) in stored.items()}
     if not runs:
         return
     first_name, first = next(iter(runs.items()))

@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import loky
 import torch
 
@@ -20,6 +19,7 @@ from automl_gym.report.compare import compare_report, summary_table
 from automl_gym.report.summary import all_differences, summarise
 from automl_gym.runs import Executor, Progress, Run, open_executor, read_run, resolve_device, write_atomically
 from automl_gym.runs.folder import CHECKPOINT, LOCK, REPORT, RESULT
+from automl_gym.runs.plugins import send_by_value
 from automl_gym.runs.ranks import Ranks, launched_processes
 
 FIGURES = ("test_accuracy", "test_loss", "train_seconds", "steps", "entropy", "op_share", "warning")
@@ -68,7 +68,8 @@ def run_trials(
     done = comparison.load_checkpoint() or {}
     waiting = [(trial, job) for trial, job in zip(trials, jobs, strict=True) if trial.folder not in done]
     if remote:
-        send_by_value([job for _, job in waiting])
+        for name in {name for job in jobs for name in (job.settings.agent, job.settings.env.reward) if ":" in name}:
+            send_by_value(name)
     tasks = [(job, None if remote else (comparison.folder / trial.folder).absolute()) for trial, job in waiting]
     errors = []
     with Progress("Comparing", len(trials), done=len(done)) as bar:
@@ -90,13 +91,6 @@ def run_trials(
         again = f"The others are kept: repeat the command with --out {comparison.folder} --resume"
         raise ChildProcessError(f"{len(errors)} of {len(trials)} runs failed. {errors[0]}. {again}")
     return [done[trial.folder] for trial in trials]
-
-
-def send_by_value(jobs: list[Job]) -> None:
-    """A cluster's workers do not have the user's own files."""
-    for name in {name for job in jobs for name in (job.settings.agent, job.settings.env.reward) if ":" in name}:
-        if (module := sys.modules.get(name.partition(":")[0])) is not None:
-            cloudpickle.register_pickle_by_value(module)
 
 
 def run_trial(task: tuple[Job, Path | None], data: Splits) -> tuple[dict[str, Any], dict[str, bytes]]:

@@ -1,6 +1,7 @@
 """`automl-gym demo`: both jobs on the built-in data, small enough for three minutes on two cores."""
 
 import sys
+from dataclasses import replace
 
 from automl_gym.agents.search.settings import StrategySettings
 from automl_gym.cli import compare, search
@@ -10,17 +11,15 @@ from automl_gym.envs.patch_aug.settings import EnvSettings
 from automl_gym.runs import RunSettings
 from automl_gym.runs.folder import REPORT, make_fresh_folder
 
-TRAINING = EnvSettings(epochs=30, batch_size=64)
-SEEDS = 2
-SEARCH_BUDGET, SEARCH_STEPS, POPULATION, MAX_MULT_ADDS = 24, 200, 8, 5.5e9
+COMPARISON = CompareSettings(env=EnvSettings(epochs=30, batch_size=64), seeds=2)
+SEARCH = SearchSettings(budget=24, steps=200, max_mult_adds=5.5e9, evolution=StrategySettings(population=8))
 
 
 def run(settings: RunSettings) -> None:
     folder = settings.out or make_fresh_folder("demo")
-    first, second = (vars(settings) | {"out": folder / name} for name in ("augment", "search"))
+    first, second = (vars(replace(settings, out=folder / name)) for name in ("augment", "search"))
     print("1/2  Classifiers train with no augmentation, with random patches and with learned ones.", file=sys.stderr)
-    compare.run(CompareSettings(**first, env=TRAINING, seeds=SEEDS))
+    compare.run(replace(COMPARISON, **first))
     print("\n2/2  A search for super-resolution networks that trade quality against cost.", file=sys.stderr)
-    size = {"budget": SEARCH_BUDGET, "steps": SEARCH_STEPS, "evolution": StrategySettings(population=POPULATION)}
-    search.run(SearchSettings(**second, **size, max_mult_adds=MAX_MULT_ADDS))  # type: ignore[arg-type]
+    search.run(replace(SEARCH, **second))
     print("\nOpen these in a browser:", *((part["out"] / REPORT).absolute() for part in (first, second)), sep="\n  ")

@@ -16,7 +16,7 @@ RECORDS = 100
 # A forward pass costs about a third of a training step, so each of these two adds about 1%.
 SCORED_PER_TRAINED_IMAGE = 0.03
 STEPS_PER_GRAD_CAM = 40
-MAX_SCORES, FEWEST_SCORED, MOST_SCORED = 20, 256, 1024
+MAX_SCORES, FEWEST_SCORED, MOST_SCORED = 20, 128, 1024
 SAMPLES = 8
 
 

@@ -34,9 +34,11 @@ TRAINING_PRESETS = {
     **{f"imagenet-{model}": imagenet(model) for model in ("resnet50", "resnet200")},
 }
 
+UNBOUNDED = "--agent-options max_divergence=None"  # the paper lets a policy go where it will
+
 STUDIES = {
     "cooperation": "--methods random independent cooperative=a2c",
     "patches": "--methods random a2c --grids 1 2 4 8 16 32",
     "methods": "--methods none cutout mixup cutmix autoaugment randaugment trivial random "
-    "'paper=a2c --reward paper' 'adversarial=a2c --reward adversarial' mappo",
+    f"'paper=a2c --reward paper {UNBOUNDED}' 'adversarial=a2c --reward adversarial {UNBOUNDED}' mappo",
 }

@@ -1,11 +1,8 @@
 """`automl-gym search`."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Any
-
-import cloudpickle
 
 from automl_gym.baselines.search import find_strategy
 from automl_gym.cli.candidates import open_workers, recorded
@@ -14,7 +11,7 @@ from automl_gym.envs.sr_search import Candidate, Scoreboard, SRSearchEnv
 from automl_gym.envs.sr_search.candidate import model_file
 from automl_gym.report.search import search_report
 from automl_gym.runs import Executor, Run, read_run, write_atomically
-from automl_gym.runs.plugins import load_plugin
+from automl_gym.runs.plugins import load_plugin, send_by_value
 from automl_gym.sr import Table
 from automl_gym.sr.upscaler import MODEL_FILE
 
@@ -46,8 +43,8 @@ def make_env(settings: SearchSettings, executor: Executor) -> SRSearchEnv:
     evaluator: Any = settings.evaluator
     if ":" in evaluator and not evaluator.endswith(".json"):
         evaluator = load_plugin(evaluator)
-        if settings.scheduler is not None:  # a cluster's workers do not have the file
-            cloudpickle.register_pickle_by_value(sys.modules[settings.evaluator.split(":")[0]])
+        if settings.scheduler is not None:
+            send_by_value(settings.evaluator)
     return SRSearchEnv(
         cells=settings.cells,
         scale=settings.scale,

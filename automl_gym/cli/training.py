@@ -48,7 +48,11 @@ class Training:
                 f"agent {settings.agent} cannot run under torchrun: each process would learn a policy of its own. "
                 "Use mappo, a2c, independent or a fixed policy, or run it in one process"
             )
-        options = vars(settings.env) | {"reward": job.reward, "flip": settings.env.mirrors(settings.data)}
+        options: dict[str, Any] = {
+            **vars(settings.env),
+            "reward": job.reward,
+            "flip": settings.env.mirrors(settings.data),
+        }
         self._view = PatchAugEnv(
             data, model=settings.model, seed=settings.seed, device=ranks.device, distributed=ranks.count > 1, **options
         )

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
@@ -138,7 +139,7 @@ def as_text(value: object) -> str:
 
 
 def starts_as_number(text: str) -> bool:
-    return text == "–" or text.lstrip("+-−[")[:1].isdigit()
+    return text == "–" or re.match(r"[-+−\[]*\d(?!\d*-)", text) is not None  # not a name such as 1-none
 
 
 def embedded(pictures: Iterable[tuple[Any, str]]) -> list[dict[str, str]]:

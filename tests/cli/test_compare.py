@@ -41,7 +41,7 @@ def test_a_row_sums_up_runs_that_have_their_methods_overrides(unbroken):
 def test_runs_stand_side_by_side(unbroken, tmp_path):
     folders = [str(unbroken.folder / run["folder"]) for run in unbroken.result["runs"][:2]]
     assert main(["report", *folders, "--out", str(tmp_path / "both.html")]) == 0
-    assert (tmp_path / "both.html").read_text().count("<tr><th>") == 4  # the table's head, the images, two models
+    assert (tmp_path / "both.html").read_text().partition("Grad-CAM")[2].count("<tr>") == 3  # images, two models
 
 
 def test_killed_twice_it_ends_bit_for_bit_the_same(arguments, unbroken, kill_and_resume, tmp_path):

@@ -41,11 +41,11 @@ def train(architectures: Sequence[Architecture], photos: Photos, device: str, se
     return evaluator.train(architectures)
 
 
-def robustness(photos: Photos, set5: list, device: str) -> None:
+def robustness(photos: Photos, set5: list, device: str, crop: int) -> None:
     groups = {"MoreMNAS-C": [MOREMNAS_C], "30 random under 50G": random_architectures(30), "28 layers": DEEP_STACKS}
 
     def row(name: str) -> list:
-        scores = [trained.upscaler.quality(set5)["psnr"] for trained in train(groups[name], photos, device)]
+        scores = [trained.upscaler.quality(set5)["psnr"] for trained in train(groups[name], photos, device, crop=crop)]
         return [name, *(f"{score:.2f}" for score in np.percentile(scores, [0, 50, 100]))]
 
     print_table(["600 steps", "Worst on Set5", "Median", "Best"], map(row, groups))
@@ -84,15 +84,15 @@ def main(
     parts: tuple[Part, ...] = ("robustness", "ranking", "paper"),
     device: str = "auto",
     ranking_steps: int = Recipe.steps,
-    ranking_crop: int = Recipe.crop,
+    crop: int = Recipe.crop,
     ranking_mult_adds: float = 50e9,
     paper_architecture: str = "MoreMNAS-C",
 ) -> None:
     photos, set5 = read_photos(data / "T91"), read_pairs(data / "Set5")
     if "robustness" in parts:
-        robustness(photos, set5, device)
+        robustness(photos, set5, device, crop)
     if "ranking" in parts:
-        ranking(photos, device, ranking_steps, ranking_crop, ranking_mult_adds)
+        ranking(photos, device, ranking_steps, crop, ranking_mult_adds)
     if "paper" in parts:
         paper(photos, set5, device, Architecture.parse(paper_architecture))
 

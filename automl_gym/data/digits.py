@@ -1,7 +1,7 @@
 """The built-in set: scikit-learn's handwritten digits, painted on crops of scikit-image's photographs."""
 
 import functools
-from importlib import resources
+from importlib import metadata, resources
 from pathlib import Path
 
 import numpy as np
@@ -28,18 +28,23 @@ def digits_on_photographs() -> Found:
 
 @functools.cache
 def painted_splits() -> tuple[Source, Source]:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    strokes = np.rint(digits.images * (255 / 16)).astype(np.uint8)
+    pixels, labels = handwritten_digits()
+    strokes = np.rint(pixels * (255 / 16)).astype(np.uint8)
     left, right = zip(*map(divided_photograph, PHOTOGRAPHS), strict=True)
     generator = np.random.default_rng(0)
 
     def split(part: slice, photographs: tuple[np.ndarray, ...]) -> Source:
         images = np.stack([paint(digit, random_crop(photographs, generator), generator) for digit in strokes[part]])
-        return Source(ArrayPictures(images, np.arange(len(images))), digits.target[part].astype(np.int64), CLASSES)
+        return Source(ArrayPictures(images, np.arange(len(images))), labels[part], CLASSES)
 
     return split(slice(TRAINING_DIGITS), left), split(slice(TRAINING_DIGITS, None), right)
+
+
+def handwritten_digits() -> tuple[np.ndarray, np.ndarray]:
+    """What `sklearn.datasets.load_digits` gives, read from its file: importing scikit-learn takes over a second."""
+    path = metadata.distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+    table = np.loadtxt(str(path), np.int64, delimiter=",")
+    return table[:, :-1].reshape(-1, 8, 8), table[:, -1]
 
 
 def divided_photograph(name: str) -> list[np.ndarray]:

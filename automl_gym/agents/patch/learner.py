@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from automl_gym.envs.patch_aug import Observation, PatchAugEnv
 from automl_gym.runs import seeded
 
-from .networks import Actor, ActorCritic, divergence, overshoot_penalty, sample
+from .networks import Actor, ActorCritic, divergence, divergence_bound, overshoot_penalty, sample
 from .policy_file import load_policy, save_policy
 from .rollout import Experience, advantages, standardised
 from .settings import LearnerSettings
@@ -111,8 +111,8 @@ class Learner(abc.ABC):
 
     def descend(self, actor_loss: Tensor, critic_loss: Tensor, divergence: Tensor) -> None:
         loss = actor_loss + self.settings.value_weight * critic_loss + self.settings.entropy_weight * divergence
-        if self.settings.max_divergence is not None:
-            loss = loss + overshoot_penalty(divergence, self.settings.max_divergence)
+        if (bound := divergence_bound(self.settings.max_divergence, self.env.reward)) is not None:
+            loss = loss + overshoot_penalty(divergence, bound)
         self._divergence = divergence.detach()
         self._optimizer.zero_grad()
         loss.backward()

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from automl_gym.envs.patch_aug import Observation
+from automl_gym.envs.patch_aug.rewards import MAX_DIVERGENCE, Reward
+
+from .settings import Bound
 
 
 class RunningScale(nn.Module):
@@ -118,6 +121,12 @@ def sample(log_probabilities: Tensor, generator: torch.Generator) -> Tensor:
 def divergence(log_probabilities: Tensor) -> Tensor:
     """The agents' mean KL divergence from the uniform policy, which is ln(ops) less their entropy."""
     return (log_probabilities.exp() * log_probabilities).sum(-1).mean() + math.log(log_probabilities.shape[-1])
+
+
+def divergence_bound(setting: Bound, reward: Reward) -> float | None:
+    if setting != "auto":
+        return setting
+    return next((bound for bounded, bound in MAX_DIVERGENCE.items() if bounded is reward), None)
 
 
 def overshoot_penalty(divergence: Tensor, bound: float) -> Tensor:

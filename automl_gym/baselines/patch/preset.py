@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from automl_gym.agents.patch import PatchAugment
-from automl_gym.agents.patch.networks import Actor, divergence, overshoot_penalty
+from automl_gym.agents.patch.networks import Actor, divergence, divergence_bound, overshoot_penalty
 from automl_gym.agents.patch.policy_file import load_policy, save_policy
 from automl_gym.baselines.extras import borrowed_generators
 from automl_gym.envs.patch_aug import Observation, PatchAugEnv
@@ -84,7 +84,7 @@ class Preset(abc.ABC):
 
     def entropy_weight(self) -> float:
         """For the next update. The built-in agents add a penalty to their loss; a library can be given its slope."""
-        if (bound := self.settings.max_divergence) is None:
+        if (bound := divergence_bound(self.settings.max_divergence, self.env.reward)) is None:
             return self.settings.entropy_weight
         now = divergence(self._log_probabilities()).requires_grad_()
         return self.settings.entropy_weight + torch.autograd.grad(overshoot_penalty(now, bound), now)[0].item()

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, fields
 
-from automl_gym.agents.patch.settings import LearnerSettings
+from automl_gym.agents.patch.settings import Bound, LearnerSettings
 
 SHARES = ("gamma", "gae_lambda", "final_epsilon", "exploration")
 
@@ -22,8 +22,8 @@ class PresetSettings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value, most = getattr(self, field.name), 1 if field.name in SHARES else math.inf
-            if field.name == "max_divergence" and value in (None, 0):
-                LearnerSettings(max_divergence=value)  # which takes None and refuses 0
+            if field.name == "max_divergence":
+                LearnerSettings(max_divergence=value)  # which checks it
             elif field.type is int and not (isinstance(value, int) and value >= 1):
                 raise ValueError(f"{field.name} must be a whole number, at least 1, got {value!r}")
             elif not (isinstance(value, int | float) and 0 <= value <= most):
@@ -34,7 +34,7 @@ class PresetSettings:
 class A2CSettings(PresetSettings):
     value_weight: float = 0.5
     entropy_weight: float = 0.01
-    max_divergence: float | None = LearnerSettings.max_divergence
+    max_divergence: Bound = LearnerSettings.max_divergence
     """As for the built-in agents. Near this KL divergence from the uniform policy, the entropy weight rises steeply."""
     gae_lambda: float = 1.0
     max_grad_norm: float = 0.5

@@ -70,4 +70,5 @@ def crop_and_flip(images: Tensor, pad: int, tops: Tensor, lefts: Tensor, mirrore
     runs = both.flatten().unfold(0, width * channels, 1)
     first = (torch.arange(batch, device=images.device) + batch * mirrored) * both.stride(0) + lefts * channels
     starts = first[:, None] + (tops[:, None] + torch.arange(height, device=images.device)) * both.stride(1)
-    return runs.index_select(0, starts.flatten()).view(batch, height, width, channels).permute(0, 3, 1, 2)
+    rows = runs.index_select(0, starts.flatten()) if images.is_cpu else runs[starts]
+    return rows.view(batch, height, width, channels).permute(0, 3, 1, 2)

@@ -1,7 +1,7 @@
 """A network together with the way that it is fed: standardisation, memory format and precision."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -43,8 +43,13 @@ class Classifier(nn.Module):
         self.register_buffer("shift", -torch.tensor(self.mean).view(-1, 1, 1) / spread, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.autocasts):
-            return self.network(self.standardise(images)).float()
+        with torch.autocast(images.device.type, torch.bfloat16) if self.autocasts else nullcontext():
+            logits = self.network(self.standardise(images))
+        if not isinstance(logits, Tensor):
+            raise TypeError(
+                f"model must return one tensor of logits, got {type(logits).__name__}: wrap it to pick them"
+            )
+        return logits.float()
 
     def standardise(self, images: Tensor) -> Tensor:
         if not self.channels_last:

@@ -34,7 +34,33 @@ def adversarial(feedback: Feedback) -> Tensor:
     return feedback.augmented_loss - feedback.clean_loss
 
 
-REWARDS: dict[str, Reward] = {"paper": paper, "adversarial": adversarial}
+def excess(feedback: Feedback) -> Tensor:
+    """`adversarial`, less what mixing labels adds to the loss without making anything harder."""
+    return _avoidable_loss(feedback) - feedback.clean_loss
+
+
+def learnable(feedback: Feedback) -> Tensor:
+    """Pays for moving an image's loss towards ln 2, where the classifier is half sure: neither known nor hopeless.
+
+    So it asks for harder versions of the images that are learnt, and for gentle ones of the rest.
+    """
+    return _uncertainty(_avoidable_loss(feedback)) - _uncertainty(feedback.clean_loss)
+
+
+def _avoidable_loss(feedback: Feedback) -> Tensor:
+    """No classifier's cross-entropy can go below the entropy of the labels."""
+    return feedback.augmented_loss + torch.xlogy(feedback.augmented_labels, feedback.augmented_labels).sum(1)
+
+
+def _uncertainty(loss: Tensor) -> Tensor:
+    """p (1 - p), where p is the probability that this cross-entropy gives the right answer."""
+    confidence = loss.clamp(min=0).neg().exp()
+    return confidence * (1 - confidence)
+
+
+REWARDS: dict[str, Reward] = {"learnable": learnable, "paper": paper, "adversarial": adversarial, "excess": excess}
+# How far from uniform, in nats, a policy should go under a reward. The paper's rewards are left free, as it has them.
+MAX_DIVERGENCE: dict[Reward, float] = {learnable: 0.3, excess: 0.3}
 
 
 def find_reward(reward: str | Reward) -> Reward:

@@ -20,8 +20,8 @@ class EnvSettings:
     validation: bool = False
     """Score on training images that are not trained on, in place of the test set: for choosing settings."""
 
-    reward: str = "paper"
-    """paper (Eq. 1) or adversarial (its negative)."""
+    reward: str = "learnable"
+    """learnable (images that are half understood), paper (Eq. 1), adversarial, excess, or module:function."""
     reward_mode: Literal["train", "eval"] = "train"
     """The classifier's mode for both losses. In eval nothing leaks between images, for one more forward pass."""
     credit: Literal["team", "patch"] = "team"

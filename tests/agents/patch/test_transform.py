@@ -41,7 +41,7 @@ def test_a_trained_policy_keeps_its_choices_without_the_env(learner, model, tmp_
         batch_size=24,
         epochs=80,
     )
-    agent = learner(env, max_divergence=None, learning_rate=0.01).learn()
+    agent = learner(env, learning_rate=0.01).learn()
     agent.save(tmp_path / "policy")
     module = tiny_model() if (learner, model) == (A2C, "own") else None
     if module is not None:

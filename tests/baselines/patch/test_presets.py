@@ -47,7 +47,7 @@ def global_state():
 @every_preset
 def test_learns_the_toy_task(name, device):
     env = one_right_operation(steps=152, device=device)
-    agent = find_agent(name)(env, seed=0, **unbounded(name))
+    agent = find_agent(name)(env, seed=0)
     assert agent.metrics()["entropy"] == pytest.approx(math.log(15), abs=1e-4)
     agent.learn()
     assert right_share(env, lambda seen: agent.predict(seen, deterministic=True)) > 0.9
@@ -60,7 +60,7 @@ def test_learns_from_rewards_that_are_tiny_and_from_credit_per_patch(name):
         return (feedback.clean_loss - feedback.augmented_loss) / 1e4
 
     env = one_right_operation(steps=64, reward=tiny, credit="patch")
-    agent = find_agent(name)(env, seed=0, **unbounded(name)).learn()
+    agent = find_agent(name)(env, seed=0).learn()
     assert right_share(env, lambda seen: agent.predict(seen, deterministic=True)) > 0.9
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from automl_gym import PatchAugEnv
-from automl_gym.envs.patch_aug import one_right_operation
+from automl_gym.envs.patch_aug import REWARDS, Feedback, one_right_operation
 from tests.patch_envs import some_actions, take_steps, tiny_env
 
 
@@ -63,3 +63,12 @@ def test_credit_leaves_the_training_and_the_team_reward_as_they_are():
 def test_a_reward_of_the_wrong_shape_is_named():
     with pytest.raises(ValueError, match="reward must give one value per image"):
         take_steps(tiny_env(reward=lambda feedback: feedback.clean_loss.mean()), 1)
+
+
+def test_the_rewards_that_discount_mixed_labels():
+    # Learnt and made half sure; half sure and made hopeless; learnt, and as right as a mixed label allows.
+    clean, augmented = torch.tensor([[1, 0.5, 1], [0.5, 1e-9, 0.5]]).log().neg()
+    labels = torch.tensor([[1.0, 0], [1, 0], [0.5, 0.5]])
+    feedback = Feedback(clean, augmented, None, None, None, labels, None)
+    assert REWARDS["learnable"](feedback).tolist() == pytest.approx([0.25, -0.25, 0], abs=1e-6)
+    assert REWARDS["excess"](feedback)[[0, 2]].tolist() == pytest.approx([math.log(2), 0], abs=1e-6)

@@ -36,10 +36,6 @@ def weights(*modules):
     return torch.cat([tensor.flatten().float() for module in modules for tensor in module.state_dict().values()])
 
 
-def unbounded(name):
-    return {} if "dqn" in name else {"max_divergence": None}
-
-
 def global_state():
     return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 

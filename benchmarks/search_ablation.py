@@ -31,7 +31,7 @@ VARIANTS: dict[str, tuple[str, dict]] = {
     "original-crowding": ("moremnas", {"crowding": "original"}),
     **{name: (name, {}) for name in ("nsga2", "reinforce", "sb3-ppo", "tianshou-ppo", "random")},
 }
-LIVE_BUDGETS = {"nsga2": 200, "random": 300}  # the others get 100
+LIVE_BUDGETS = {"nsga2": 2, "random": 3}  # times what the others get
 
 
 def read_curve(out: Path, variant: str, seed: int) -> dict[str, float]:
@@ -39,15 +39,15 @@ def read_curve(out: Path, variant: str, seed: int) -> dict[str, float]:
     return load_json(path, kind="curve") if path.exists() else {}
 
 
-def search(job: tuple[str, int], out: Path, options: dict) -> None:
+def search(job: tuple[str, int], out: Path, options: dict, live_budget: int) -> None:
     variant, seed = job
-    budget = LIVE_BUDGETS.get(variant, 100) if "data" in options else MARKS[-1]
+    budget = LIVE_BUDGETS.get(variant, 1) * live_budget if "data" in options else MARKS[-1]
     if str(budget) in read_curve(out, variant, seed):
         return
     env, curve = SRSearchEnv(budget=budget, seed=seed, **options), {}
 
     def record(_: object = None) -> None:
-        for mark in MARKS:
+        for mark in sorted({*MARKS, *range(live_budget, budget + 1, live_budget)}):
             if mark <= env.evaluations and mark not in curve:
                 curve[mark] = env.scoreboard.hypervolume(list(env.scoreboard.results.values())[:mark])
                 save_json(out / f"{variant}-{seed}.json", curve, kind="curve")
@@ -71,6 +71,7 @@ def main(
     first_seed: int = 0,
     workers: int = 1,
     data: Path | None = None,
+    live_budget: int = 100,
     steps: int = 150,
     crop: int = Recipe.crop,
     max_mult_adds: float = 10e9,
@@ -81,15 +82,17 @@ def main(
     numbers = range(first_seed, first_seed + seeds)
     jobs = [(variant, seed) for seed in numbers for variant in variants]
     with open_executor(workers) as executor:
-        for outcome in executor.map(functools.partial(search, out=out, options=options), jobs):
+        for outcome in executor.map(functools.partial(search, out=out, options=options, live_budget=live_budget), jobs):
             if outcome.error is not None:
                 raise RuntimeError(f"{jobs[outcome.index]}: {outcome.error}")
 
+    marks = MARKS if data is None else [live_budget * times for times in (1, 2, 3)]
+
     def row(variant: str) -> list[str]:
         curves = [read_curve(out, variant, seed) for seed in numbers]
-        return [variant, *(interval([curve[str(m)] for curve in curves if str(m) in curve]) for m in MARKS)]
+        return [variant, *(interval([curve[str(m)] for curve in curves if str(m) in curve]) for m in marks)]
 
-    print_table(["Strategy", *map(str, MARKS)], map(row, variants))
+    print_table(["Strategy", *map(str, marks)], map(row, variants))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import numpy as np
 import tyro
 from scipy.stats import kendalltau
 
+from automl_gym.runs import resolve_device
 from automl_gym.sr import (
     RECIPES,
     Architecture,
@@ -67,15 +68,17 @@ def ranking(photos: Photos, device: str, steps: int, crop: int, max_mult_adds: f
 
 
 def paper(photos: Photos, set5: list, device: str, architecture: Architecture) -> None:
+    clock = time.process_time if resolve_device(device).type == "cpu" else time.perf_counter
+
     def row(recipe: str, steps: int) -> list:
-        started = time.perf_counter()
+        started = clock()
         [trained] = train([architecture], photos, device, recipe=recipe, steps=steps)
-        seconds = time.perf_counter() - started
+        seconds = clock() - started
         return [recipe, steps, f"{seconds:.2f}", f"{trained.psnr:.2f}", f"{trained.upscaler.quality(set5)['psnr']:.2f}"]
 
     for recipe in ("fast", "paper"):
         row(recipe, 2)  # warms up
-    runs = [*(("fast", steps) for steps in (25, 50, 100, 200, 600)), ("paper", RECIPES["paper"].steps)]
+    runs = [*(("fast", steps) for steps in (25, 50, 100, 200, 400, 600)), ("paper", RECIPES["paper"].steps)]
     print_table(["Recipe", "Steps", "Seconds", "Held out", "Set5"], (row(*run) for run in runs))
 
 

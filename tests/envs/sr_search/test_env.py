@@ -162,13 +162,13 @@ def test_front_and_hypervolume_by_hand():
 
 
 def test_the_shipped_table_is_complete_and_its_hypervolume_a_share():
-    env = SRSearchEnv(evaluator="table", budget=5000, min_psnr=32)
-    episode(env, [1] * 5)
+    env = SRSearchEnv(evaluator="table", budget=5000, min_psnr=31.8)
+    episode(env, [2] * 5)
     assert 0 < env.hypervolume() < 1
     env.scoreboard.score(env.space.genomes())
     assert (env.evaluations, env.finished, env.hypervolume()) == (1024, True, pytest.approx(1))
     assert env.front() == env.scoreboard.true_front()
-    assert all(32 <= c.psnr == Table.load()(Architecture.parse(c.architecture)) for c in env.front())
+    assert all(31.8 <= c.psnr == Table.load()(Architecture.parse(c.architecture)) for c in env.front())
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/automl-gym demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
 installed: $(VENV)/.installed-dev
 	$(BIN)/pytest -q tests/installed.py

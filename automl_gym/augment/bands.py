@@ -7,20 +7,31 @@ each stage together lets their misses overlap, and going by source makes the bra
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 from numba.extending import register_jitable
 
 from automl_gym.augment import plan, tiles
-from automl_gym.augment.plan import GREY_LEVEL, Dice, Plan, plan_patch, warp_matrix
+from automl_gym.augment.plan import GREY_LEVEL, Dice, Plan, is_applied, plan_patch, warp_matrix
 from automl_gym.augment.primitives import Source
 from automl_gym.augment.table import CURVE, Table
-from automl_gym.augment.tiles import SPARE_BYTES, Shape, compiled, copy_bytes, copy_rows
+from automl_gym.augment.tiles import SPARE_BYTES, Shape, compiled, copy_rows
+from automl_gym.augment.vectors import copy_bytes
 
-for _shared in (plan.bits, plan.random_bits, plan.partner_of, plan_patch, warp_matrix):
+for _shared in (plan.bits, plan.random_bits, plan.partner_of, is_applied, plan_patch, warp_matrix):
     register_jitable(_nrt=False, forceinline=True, error_model="numpy")(_shared)
 
 GROUP_BYTES = 8192  # of tiles that are packed, made and unpacked together: they must fit the first-level cache
 SOURCES, PLAN_FIELDS = len(Source), len(Plan._fields)
+
+
+class Pixels(NamedTuple):
+    """A batch's bytes, and the distances between its images, planes, lines and pixels."""
+
+    flat: Any
+    image: int
+    plane: int
+    line: int
+    depth: int
 
 
 class Workspace(NamedTuple):
@@ -28,7 +39,8 @@ class Workspace(NamedTuple):
 
     tops: Any  # the grid's edges
     lefts: Any
-    plans: Any  # [patches, a plan's fields, then the patch's offset, height and width]
+    places: Any  # [patches]: the row and column of each that is to be planned
+    plans: Any  # [patches, a plan's fields, then the patch's top, left, height and width]
     queues: Any  # [sources, patches]: indices into `plans`
     waiting: Any  # [sources]: the length of each queue
     tiles: Any  # [group, bytes]: patches as they came
@@ -44,13 +56,14 @@ def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
     return Workspace(
         np.arange(rows + 1) * whole.height // rows,
         np.arange(columns + 1) * whole.width // columns,
-        np.empty((rows * columns, PLAN_FIELDS + 3), np.int32),
-        np.empty((SOURCES, rows * columns), np.int32),
-        np.empty(SOURCES, np.int64),
+        np.empty(rows * columns, np.int32),
+        np.empty((rows * columns, PLAN_FIELDS + 4), np.int32),
+        np.empty((SOURCES, rows * columns), np.uint32),
+        np.empty(SOURCES, np.uint32),
         np.empty(group, np.uint8),
         np.empty(group, np.uint8),
-        np.empty(max(pixels, 256), np.uint32),
-        np.empty(pixels + tiles.FEW_PIXELS, np.uint8),
+        np.empty(max(pixels, 3 * 256), np.uint32),
+        np.empty(max(pixels, 256), np.uint8),
     )
 
 
@@ -59,63 +72,63 @@ def plan_bands(work: Workspace, table: Table, dice: Dice, ops: Any, image: int, 
     """Fills the queues and turns `ops` into those applied. Returns the pixels taken from the partner."""
     _, rows, columns = ops.shape
     count = mixed = 0
+    # Half the patches are left alone by default. They are sifted out first, with no branch to mispredict.
     for row in range(*bands):
         for column in range(columns):
-            top, left = work.tops[row], work.lefts[column]
-            height, width = work.tops[row + 1] - top, work.lefts[column + 1] - left
-            todo = plan_patch(
-                table, dice, (image * rows + row) * columns + column, ops[image, row, column], height, width
-            )
-            ops[image, row, column] = todo.op
-            mixed += todo.mixed
-            _store(work.plans[count], todo, (top * whole.width + left) * whole.depth, height, width)
-            count += 1
+            at = uint64(image), uint64(row), uint64(column)
+            applied = is_applied(table, dice, (image * rows + row) * columns + column, ops[at])
+            ops[at] = (ops[at] + 1) * applied - 1
+            work.places[uint64(count)] = row << 16 | column
+            count += applied
     tiles.fill(work.waiting, 0, SOURCES, 0)
-    for index in range(count):
-        source = _stored(work.plans[index], whole)[0].source
+    for index in range(uint64(count)):
+        row, column = work.places[index] >> 16, work.places[index] & 0xFFFF
+        top, left = work.tops[uint64(row)], work.lefts[uint64(column)]
+        height, width = work.tops[uint64(row + 1)] - top, work.lefts[uint64(column + 1)] - left
+        op = ops[uint64(image), uint64(row), uint64(column)]
+        todo = plan_patch(table, dice, (image * rows + row) * columns + column, op, height, width)
+        mixed += todo.mixed
+        _store(work.plans[index], todo, top, left, height, width)
+    for index in range(uint64(count)):
+        source = uint64(_stored(work.plans[index], whole)[0].source)
         work.queues[source, work.waiting[source]] = index
         work.waiting[source] += 1
     return mixed
 
 
 @compiled
-def _store(at: Any, todo: Plan, offset: int, height: int, width: int) -> None:
+def _store(at: Any, todo: Plan, top: int, left: int, height: int, width: int) -> None:
     at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9] = todo
-    at[10], at[11], at[12] = offset, height, width
+    at[10], at[11], at[12], at[13] = top, left, height, width
 
 
 @compiled
-def _stored(at: Any, whole: Shape) -> tuple[Plan, int, Shape]:
+def _stored(at: Any, whole: Shape) -> tuple[Plan, tuple[int, int], Shape]:
     todo = Plan(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9])
-    return todo, at[10], Shape(whole.planes, int64(at[11]), int64(at[12]), whole.depth)
+    return todo, (at[10], at[11]), Shape(whole.planes, int64(at[12]), int64(at[13]), whole.depth)
 
 
 @compiled
 def execute_bands(
-    work: Workspace, table: Table, images: Any, out: Any, image: int, partner: int, bands: Any, whole: Shape
+    work: Workspace, table: Table, images: Pixels, out: Pixels, image: int, partner: int, bands: Any, whole: Shape
 ) -> None:
-    line = whole.width * whole.depth
-    image_size = whole.planes * whole.height * line
-    top, bottom = work.tops[bands[0]], work.tops[bands[1]]
-    for plane in range(whole.planes):
-        at = image * image_size + (plane * whole.height + top) * line
-        copy_bytes(out, at, images, at, (bottom - top) * line)
+    _copy_lines(out, images, image, work.tops[bands[0]], work.tops[bands[1]], whole.planes)
     for source in range(SOURCES - 1):  # all but NOTHING
         made_from_patch = source not in (Source.BLACK, Source.GREY, Source.COLOUR, Source.PARTNER)
         for first in range(0, work.waiting[source], len(work.tiles)):
             group = work.queues[source, first : min(first + len(work.tiles), work.waiting[source])]
-            for slot in range(len(group)):
-                todo, offset, shape = _stored(work.plans[group[slot]], whole)
+            for slot in range(uint64(len(group))):
+                todo, corner, shape = _stored(work.plans[group[slot]], whole)
                 if source == Source.PARTNER:
-                    _pack(work.made[slot], images, partner * image_size + offset, whole, shape)
+                    _pack(work.made[slot], images, partner, corner, shape)
                 if made_from_patch or todo.keep != 0:
-                    _pack(work.tiles[slot], images, image * image_size + offset, whole, shape)
-            for slot in range(len(group)):
+                    _pack(work.tiles[slot], images, image, corner, shape)
+            for slot in range(uint64(len(group))):
                 todo, _, shape = _stored(work.plans[group[slot]], whole)
                 _make(work.made[slot], work.tiles[slot], work, shape, table, source, todo)
-            for slot in range(len(group)):
-                todo, offset, shape = _stored(work.plans[group[slot]], whole)
-                _unpack_box(out, image * image_size + offset, work.made[slot], whole, shape, todo)
+            for slot in range(uint64(len(group))):
+                todo, corner, shape = _stored(work.plans[group[slot]], whole)
+                _unpack_box(out, image, corner, work.made[slot], shape, todo)
 
 
 @compiled
@@ -136,7 +149,7 @@ def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: Table, sou
     elif source == Source.WARP:
         tiles.warp(made, tile, shape, warp_matrix(table, todo.row, shape.height, shape.width), work.scratch)
     elif source == Source.CURVE:
-        tiles.apply_curve(made, tile, size, table.curves[table.rows[todo.row, CURVE]])
+        tiles.apply_curve(made, tile, 0, 1, size, table.curves[table.rows[todo.row, CURVE]])
     elif source == Source.EQUALIZE:
         tiles.equalize(made, tile, shape, work.scratch, work.spare)
     if todo.keep != 0:
@@ -144,16 +157,31 @@ def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: Table, sou
 
 
 @compiled
-def _pack(tile: Any, images: Any, at: int, whole: Shape, shape: Shape) -> None:
-    line, run = whole.width * whole.depth, shape.width * shape.depth
-    for plane in range(shape.planes):
-        origin = at + plane * whole.height * line
-        copy_rows(tile, plane * shape.height * run, run, images, origin, line, shape.height, run)
+def _address(pixels: Pixels, image: int, plane: int, top: int, left: int) -> int:
+    return image * pixels.image + plane * pixels.plane + top * pixels.line + left * pixels.depth
 
 
 @compiled
-def _unpack_box(out: Any, at: int, tile: Any, whole: Shape, shape: Shape, box: Plan) -> None:
-    line, run, left = whole.width * whole.depth, shape.width * shape.depth, box.left * shape.depth
+def _copy_lines(out: Pixels, images: Pixels, image: int, top: int, bottom: int, planes: int) -> None:
+    rows, length = (1, (bottom - top) * out.line) if images.line == out.line else (bottom - top, out.line)
+    for plane in range(planes):
+        to, origin = _address(out, image, plane, top, 0), _address(images, image, plane, top, 0)
+        for row in range(rows):
+            copy_bytes(out.flat, to + row * out.line, images.flat, origin + row * images.line, length)
+
+
+@compiled
+def _pack(tile: Any, images: Pixels, image: int, corner: tuple[int, int], shape: Shape) -> None:
+    run = shape.width * shape.depth
     for plane in range(shape.planes):
-        to, origin = at + (plane * whole.height + box.top) * line, (plane * shape.height + box.top) * run
-        copy_rows(out, to + left, line, tile, origin + left, run, box.height, box.width * shape.depth)
+        origin = _address(images, image, plane, corner[0], corner[1])
+        copy_rows(tile, plane * shape.height * run, run, images.flat, origin, images.line, shape.height, run)
+
+
+@compiled
+def _unpack_box(out: Pixels, image: int, corner: tuple[int, int], tile: Any, shape: Shape, box: Plan) -> None:
+    run = shape.width * shape.depth
+    for plane in range(shape.planes):
+        to = _address(out, image, plane, corner[0] + box.top, corner[1] + box.left)
+        origin = (plane * shape.height + box.top) * run + box.left * shape.depth
+        copy_rows(out.flat, to, out.line, tile, origin, run, box.height, box.width * shape.depth)

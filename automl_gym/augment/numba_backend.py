@@ -1,6 +1,6 @@
 """The CPU back end: one fused pass that plans each patch and executes the plan while its pixels are in cache.
 
-Numba renews its cache on disk only when this file changes: touch it after editing bands.py, tiles.py or plan.py.
+Numba renews its cache on disk only when this file changes: touch it after editing any code that it compiles.
 """
 
 import os
@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import torch
 
-from automl_gym.augment.bands import execute_bands, new_workspace, plan_bands
+from automl_gym.augment.bands import Pixels, execute_bands, new_workspace, plan_bands
 from automl_gym.augment.plan import Dice, partner_of
 from automl_gym.augment.table import Table
 from automl_gym.augment.tiles import Shape
@@ -29,17 +29,16 @@ if hasattr(os, "register_at_fork"):
 def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -> tuple[torch.Tensor, ...]:
     """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
     batch, channels, height, width = images.shape
-    source = images.numpy()
-    depth = channels if source.strides[1] == 1 else 1
-    source = np.ascontiguousarray(source.transpose(0, 2, 3, 1) if depth > 1 else source)
+    depth = channels if images.stride(1) == 1 else 1
+    if images.stride(3) != depth:  # any distance between lines will do, but none between pixels
+        images = images.clone(memory_format=_FORMATS[depth])
     out = torch.empty(images.shape, dtype=torch.uint8, memory_format=_FORMATS[depth])
-    target = out.numpy().transpose(0, 2, 3, 1) if depth > 1 else out.numpy()
     applied = np.array(ops.numpy(), np.int64, order="C")
     partners, mixed = np.empty(batch, np.int64), np.zeros(ops.shape[:2], np.int64)
     shape = (channels // depth, height, width, depth)
     # Plain tuples, because Numba takes far longer to recognise named ones.
-    job = (source.ravel(), target.ravel(), shape, applied, partners, mixed, tuple(table), tuple(dice))
-    threads = min(torch.get_num_threads(), _MOST_THREADS, source.size // BYTES_PER_THREAD)
+    job = (_pixels(images, depth), _pixels(out, depth), shape, applied, partners, mixed, tuple(table), tuple(dice))
+    threads = min(torch.get_num_threads(), _MOST_THREADS, images.numel() // BYTES_PER_THREAD)
     if threads > 1 and _pool.acquire(blocking=False):
         try:
             _run_threaded(threads, job)
@@ -48,6 +47,12 @@ def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -
     else:
         _run_share(0, 1, *job)
     return out, torch.from_numpy(applied), torch.from_numpy(partners), torch.from_numpy(mixed.sum(1))
+
+
+def _pixels(images: torch.Tensor, depth: int) -> tuple[Any, ...]:
+    """The fields of `Pixels`, with no copy."""
+    span = 1 + sum((size - 1) * stride for size, stride in zip(images.shape, images.stride(), strict=True))
+    return images.as_strided((span,), (1,)).numpy(), *images.stride()[:3], depth
 
 
 def _run_threaded(threads: int, job: tuple[Any, ...]) -> None:
@@ -97,4 +102,4 @@ def _run_share(
         bands = max(first - image * rows, 0), min(end - image * rows, rows)
         partners[image] = partner_of(dice.key, image, batch)
         mixed[image, bands[0]] = plan_bands(work, table, dice, ops, image, bands, whole)
-        execute_bands(work, table, images, out, image, partners[image], bands, whole)
+        execute_bands(work, table, Pixels(*images), Pixels(*out), image, partners[image], bands, whole)

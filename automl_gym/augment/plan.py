@@ -69,11 +69,15 @@ def random_bits(key: Ints, counter: Ints) -> Ints:
     return number ^ bits(number, 31, 33)
 
 
+def is_applied(table: Table, dice: Dice, patch: Ints, op: Ints) -> Ints:
+    lucky = bits(random_bits(dice.key, 2 * patch), 0, 20) < dice.chance
+    return (op >= 0) & (op < len(table.ignores_magnitude) - 1) & lucky
+
+
 def plan_patch(table: Table, dice: Dice, patch: Ints, op: Ints, height: Ints, width: Ints) -> Plan:
     """The plan for patch number `patch` of the batch, which has the given size and for which `op` was chosen."""
     what, where = random_bits(dice.key, 2 * patch), random_bits(dice.key, 2 * patch + 1)
-    slots = len(table.ignores_magnitude)
-    applied = (op >= 0) & (op < slots - 1) & (bits(what, 0, 20) < dice.chance)
+    slots, applied = len(table.ignores_magnitude), is_applied(table, dice, patch, op)
     slot = (op + 1) * applied
     free = table.ignores_magnitude[slot]
     span = (dice.highest - dice.lowest) * (1 - free) + STEPS * free

@@ -7,19 +7,18 @@ colour, one plane of depth 3 for channels-last.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, int32, int64, njit, types, uint8, uint16, uint32, uint64
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import float32, int32, njit, uint8, uint16, uint32, uint64
 
 from automl_gym.augment.plan import GREY_LEVEL, LUMA_WEIGHTS
+from automl_gym.augment.vectors import HAS_BYTE_VECTORS, LANES, copy_bytes, copy_half_vector, look_up_vector
 
 SPARE_BYTES = 64  # past a tile's end, so that loops can run in whole vectors
 FEW_PIXELS = 64
+EVERY_THIRD_LANE = 0x1249249249249249 - (1 << 63)
 HALF = np.float32(0.5)
 RED, GREEN, BLUE = LUMA_WEIGHTS
 # Without reference counting, passing an array costs nothing. Unsigned indices spare the check for negative ones.
 compiled: Any = njit(error_model="numpy", _nrt=False, forceinline=True)  # type: ignore[call-overload]
-built_in: Any = intrinsic
 
 
 class Shape(NamedTuple):
@@ -29,24 +28,14 @@ class Shape(NamedTuple):
     depth: int
 
 
-@built_in
-def copy_bytes(context: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> Any:
-    """memcpy between flat arrays. With a constant count it becomes a single move."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        to, origin = (
-            builder.gep(context.make_array(signature.args[i])(context, builder, args[i]).data, [args[i + 1]])
-            for i in (0, 2)
-        )
-        cgutils.raw_memcpy(builder, to, origin, args[4], 1)
-
-    return types.void(target, int64, source, int64, int64), generate
-
-
 @compiled
 def copy_rows(out: Any, to: int, to_step: int, source: Any, at: int, at_step: int, rows: int, length: int) -> None:
-    """A row of up to 64 bytes goes as two overlapping moves of a fixed size, which is far cheaper than a call."""
+    """A short row goes as one masked move, or two overlapping ones of a fixed size: far cheaper than a call."""
     move = (out, to, to_step, source, at, at_step, rows, length)
+    if HAS_BYTE_VECTORS and length <= LANES // 2:
+        for y in range(rows):
+            copy_half_vector(out, to + y * to_step, source, at + y * at_step, length)
+        return
     if _in_two_moves(32, *move) or _in_two_moves(16, *move) or _in_two_moves(8, *move) or _in_two_moves(4, *move):
         return
     for y in range(rows):
@@ -172,32 +161,45 @@ def warp(out: Any, tile: Any, shape: Shape, matrix: Any, origins: Any) -> None:
 
 
 @compiled
-def apply_curve(out: Any, tile: Any, size: int, curve: Any) -> None:
-    for i in range(size):
-        out[uint64(i)] = curve[tile[uint64(i)]]
+def apply_curve(out: Any, tile: Any, start: int, step: int, count: int, curve: Any) -> None:
+    """To `count` levels that lie `step`, 1 or 3, apart. It may run on past the last."""
+    if HAS_BYTE_VECTORS:
+        lanes = -1 if step == 1 else EVERY_THIRD_LANE
+        for at in range(start, start + count * step, LANES):
+            look_up_vector(out, tile, at, curve, lanes)
+            lanes = lanes << 2 | lanes >> 1 & 3  # 64 is one more than a multiple of 3
+    else:
+        for i in range(count):
+            out[uint64(start + i * step)] = curve[tile[uint64(start + i * step)]]
 
 
 @compiled
 def equalize(out: Any, tile: Any, shape: Shape, counts: Any, spare: Any) -> None:
     """Pillow's formula with its step left as a fraction, so that it also works on fewer than 256 pixels."""
-    pixels, step = shape.height * shape.width, shape.depth
-    for channel in range(shape.planes * shape.depth):
-        start = channel * pixels if step == 1 else channel
-        if pixels <= FEW_PIXELS:
-            _count_darker_pixels(counts, tile, start, step, pixels, spare)
-            spread = _largest(counts, pixels)
-            for i in range(FEW_PIXELS):
-                counts[i] = _flattened(counts[i], spread)
-            for i in range(pixels):
-                at = uint64(start + i * step)
-                out[at] = counts[uint64(i)] if spread else tile[at]
-            continue
-        spread = _count_darker_levels(counts, tile, start, step, pixels)
+    pixels, step, channels = shape.height * shape.width, shape.depth, shape.planes * shape.depth
+    apart = pixels if step == 1 else 1  # from one channel's first level to the next one's
+    if pixels <= FEW_PIXELS:
+        for channel in range(channels):
+            _equalize_few(out, tile, channel * apart, step, pixels, counts, spare)
+        return
+    _count_levels(counts, tile, channels, apart, step, pixels)
+    for channel in range(channels):
+        darker = counts[256 * channel : 256 * (channel + 1)]
+        spread = _accumulate(darker, pixels)
         for level in range(256):
-            counts[level] = _flattened(counts[level], spread) if spread else level
-        for i in range(pixels):
-            at = uint64(start + i * step)
-            out[at] = counts[tile[at]]
+            spare[level] = _flattened(darker[level], spread) if spread else level
+        apply_curve(out, tile, channel * apart, step, pixels, spare)
+
+
+@compiled
+def _equalize_few(out: Any, tile: Any, start: int, step: int, pixels: int, counts: Any, spare: Any) -> None:
+    _count_darker_pixels(counts, tile, start, step, pixels, spare)
+    spread = _largest(counts, pixels)
+    for i in range(FEW_PIXELS):
+        counts[i] = _flattened(counts[i], spread)
+    for i in range(pixels):
+        at = uint64(start + i * step)
+        out[at] = counts[uint64(i)] if spread else tile[at]
 
 
 @compiled
@@ -206,11 +208,19 @@ def _flattened(darker: int, spread: int) -> Any:
 
 
 @compiled
-def _count_darker_levels(counts: Any, tile: Any, start: int, step: int, pixels: int) -> int:
-    """Sets `counts[level]` to the number of pixels darker than that level. Returns the brightest pixel's count."""
-    fill(counts, 0, 256, 0)
+def _count_levels(counts: Any, tile: Any, channels: int, apart: int, step: int, pixels: int) -> None:
+    """A histogram for each channel. Neighbours often share a level, so the channels take turns to hide that wait."""
+    fill(counts, 0, 256 * channels, 0)
     for i in range(pixels):
-        counts[tile[uint64(start + i * step)]] += 1
+        counts[tile[uint64(i * step)]] += 1
+        if channels == 3:
+            counts[uint64(256 + tile[uint64(i * step + apart)])] += 1
+            counts[uint64(512 + tile[uint64(i * step + 2 * apart)])] += 1
+
+
+@compiled
+def _accumulate(counts: Any, pixels: int) -> int:
+    """Turns a histogram into the number of pixels darker than each level. Returns the brightest pixel's number."""
     darker = spread = 0
     for level in range(256):
         spread = darker if darker < pixels else spread

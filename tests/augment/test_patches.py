@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -7,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from automl_gym.augment import OPS, augment_patches, patch_edges
+from automl_gym.augment.vectors import HAS_BYTE_VECTORS
 
 
 def random_batch(batch=8, channels=3, height=16, width=16, rows=2, columns=2, seed=0):
@@ -22,7 +26,9 @@ def batches(draw):
     size, channels = draw(st.integers(1, 12)), draw(st.sampled_from([1, 3]))
     images, ops, labels = random_batch(size, channels, height, width, *grid, seed=draw(st.integers(0, 99)))
     layouts = [images, images.contiguous(memory_format=torch.channels_last), images.mT.contiguous().mT]
-    return draw(st.sampled_from([*layouts, torch.cat([images, images], 3)[..., :width]])), ops, labels
+    layouts += [torch.cat([each, each], 3)[..., 1 : 1 + width] for each in layouts[:2]]
+    layouts += [images[:1, :1].expand_as(images), images[:, :, :1].expand_as(images)]
+    return draw(st.sampled_from(layouts)), ops, labels
 
 
 @pytest.fixture
@@ -46,6 +52,14 @@ def test_back_ends_agree_to_the_pixel_and_change_nothing_in_place(batch, seed, p
     assert all(map(torch.equal, batch, before))
     assert out.labels.min() >= 0
     torch.testing.assert_close(out.labels.sum(1), torch.ones(len(out.labels)))
+
+
+@pytest.mark.skipif(not HAS_BYTE_VECTORS, reason="this processor has no AVX-512, so every other test shows it")
+def test_back_ends_agree_on_a_processor_without_avx512():
+    test = f"{__file__}::test_back_ends_agree_to_the_pixel_and_change_nothing_in_place"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    result = subprocess.run([sys.executable, "-m", "pytest", test], env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
 
 
 @given(batches(), st.data())

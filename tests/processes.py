@@ -14,6 +14,12 @@ import pytest
 
 TIMEOUT = 600
 AUTOML_GYM = (sys.executable, "-m", "automl_gym")
+WITH_LITTLE_ROOM = """
+import resource, sys
+from automl_gym.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))
+sys.exit(main())
+"""
 
 
 def wait_until(condition, what):
@@ -30,6 +36,15 @@ def kill_with_children(process):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
     process.wait()
+
+
+def fill_the_disk(arguments, room):
+    """The error of a command none of whose files may pass `room` bytes, which fails a write as a full disk does."""
+    command = [sys.executable, "-c", WITH_LITTLE_ROOM.format(room=room), *arguments, "--checkpoint-seconds", 0]
+    failed = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT)
+    assert failed.returncode == 1, failed.stderr
+    assert "Traceback" not in failed.stderr
+    return failed.stderr
 
 
 class DaskCluster:

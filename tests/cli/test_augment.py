@@ -1,6 +1,4 @@
 import signal
-import subprocess
-import sys
 
 import pytest
 import torch
@@ -14,15 +12,7 @@ from automl_gym.cli.parsing import parse_settings
 from automl_gym.envs.patch_aug import Classifier
 from automl_gym.runs import load_state, read_run
 from tests.cli.classifiers import MARKUP, assert_same_run
-from tests.processes import TIMEOUT
-
-# No file may grow past 100 kB, which fails a write as a full disk does.
-WITH_LITTLE_ROOM = """
-import resource, sys
-from automl_gym.cli import main
-resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-sys.exit(main())
-"""
+from tests.processes import fill_the_disk
 
 
 def parsed(words, kind=AugmentSettings):
@@ -76,11 +66,7 @@ def test_after_every_kind_of_signal_it_ends_bit_for_bit_the_same(arguments, unbr
 @pytest.mark.usefixtures("one_thread")
 def test_a_full_disk_is_one_message_and_the_run_resumes(arguments, unbroken, tmp_path):
     words = [*arguments, "--out", str(tmp_path)]
-    command = [sys.executable, "-c", WITH_LITTLE_ROOM, *words, "--checkpoint-seconds", "0"]
-    failed = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
-    assert failed.returncode == 1
-    assert "checkpoint.pt, which is left as it was" in failed.stderr
-    assert "Traceback" not in failed.stderr
+    assert "checkpoint.pt, which is left as it was" in fill_the_disk(words, room=100_000)
     assert main([*words, "--resume"]) == 0
     assert_same_run(tmp_path, unbroken.folder)
 

@@ -7,6 +7,7 @@ from automl_gym.cli.augment_settings import CompareSettings
 from automl_gym.cli.methods import plan_trials
 from automl_gym.runs import read_run
 from tests.cli.classifiers import MARKUP, assert_same_run
+from tests.processes import fill_the_disk
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +48,13 @@ def test_runs_stand_side_by_side(unbroken, tmp_path):
 def test_killed_twice_it_ends_bit_for_bit_the_same(arguments, unbroken, kill_and_resume, tmp_path):
     words = [*arguments, "--workers", "1"]
     kill_and_resume(words, tmp_path, signal.SIGKILL, signal.SIGTERM, checkpoint="runs/*/checkpoint.pt")
+    assert_same_runs(tmp_path, unbroken)
+
+
+def test_a_full_disk_leaves_the_comparison_open(arguments, unbroken, tmp_path):
+    words = [*arguments, "--workers", "1", "--out", str(tmp_path)]
+    assert "which is left as it was" in fill_the_disk(words, room=100_000)
+    assert main([*words, "--resume"]) == 0
     assert_same_runs(tmp_path, unbroken)
 
 

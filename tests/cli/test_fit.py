@@ -9,6 +9,7 @@ from automl_gym.cli import main
 from automl_gym.data import read_image
 from automl_gym.runs import load_state, read_run
 from automl_gym.sr import RECIPES, Upscaler, read_pairs
+from tests.processes import fill_the_disk
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +35,19 @@ def test_the_saved_model_scores_what_the_result_says(fitted):
     assert "<b>&photos" not in (fitted.folder / "report.html").read_text()
 
 
-def test_killed_twice_it_ends_bit_for_bit_the_same(arguments, fitted, kill_and_resume, tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as in this process
+@pytest.mark.usefixtures("one_thread")
+def test_killed_twice_it_ends_bit_for_bit_the_same(arguments, fitted, kill_and_resume, tmp_path):
     assert kill_and_resume(arguments, tmp_path, signal.SIGKILL, signal.SIGINT)["resumed_from"] > 0
     for name in ("model.safetensors", "log.jsonl"):
         assert (tmp_path / name).read_bytes() == (fitted.folder / name).read_bytes()
+
+
+@pytest.mark.usefixtures("one_thread")
+def test_a_full_disk_is_one_message_and_the_run_resumes(arguments, fitted, tmp_path):
+    words = [*arguments, "--out", str(tmp_path)]
+    assert "checkpoint.pt, which is left as it was" in fill_the_disk(words, room=50_000)
+    assert main([*words, "--resume"]) == 0
+    assert (tmp_path / "model.safetensors").read_bytes() == (fitted.folder / "model.safetensors").read_bytes()
 
 
 def test_a_nan_loss_stops_it_and_keeps_the_last_good_checkpoint(arguments, tmp_path, monkeypatch, capsys):

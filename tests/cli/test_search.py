@@ -8,24 +8,10 @@ import pytest
 from automl_gym.cli import main
 from automl_gym.runs import read_run
 from automl_gym.sr import Architecture, Table, Upscaler
+from tests.processes import fill_the_disk
 
-LIVE = [
-    "search",
-    "--budget",
-    "9",
-    "--population",
-    "3",
-    "--cells",
-    "2",
-    "--steps",
-    "12",
-    "--batch-size",
-    "2",
-    "--max-mult-adds",
-    "4G",
-    "--device",
-    "cpu",
-]
+OPTIONS = "--budget 9 --population 3 --cells 2 --steps 12 --batch-size 2 --max-mult-adds 4G --device cpu"
+LIVE = ["search", *OPTIONS.split()]
 OWN_CODE = """
 import math, os
 
@@ -76,6 +62,12 @@ def test_killed_twice_on_two_workers_it_ends_bit_for_bit_the_same(unbroken, kill
     result = kill_and_resume([*LIVE, "--workers", 2], tmp_path, signal.SIGKILL, signal.SIGTERM)
     assert result["resumed_from"] >= 2
     assert outcome(read_run(tmp_path)) == outcome(unbroken)
+
+
+def test_a_full_disk_fails_no_candidate_and_the_search_resumes(unbroken, tmp_path):
+    words = [*LIVE, "--workers", 1, "--out", tmp_path]
+    assert "safetensors, which is left as it was" in fill_the_disk(words, room=20_000)
+    assert outcome(run(*words, "--resume")) == outcome(unbroken)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_front(unbroken, dask_cluster, tmp_path):

@@ -32,9 +32,15 @@ DEEP_STACKS = [Architecture.parse(f"{cell} " * 7) for cell in ("conv-f16-k3-b4",
 Part = Literal["robustness", "ranking", "paper"]
 
 
-def random_architectures(count: int, max_mult_adds: float = 50e9) -> list[Architecture]:
+def random_architectures(count: int, max_mult_adds: float = 50e9, seed: int = 0) -> list[Architecture]:
     space = Space(max_mult_adds=max_mult_adds)
-    return [space.decode(genome) for genome in space.sample_new(count, (), np.random.default_rng(0))]
+    return [space.decode(genome) for genome in space.sample_new(count, (), np.random.default_rng(seed))]
+
+
+def along_a_front(count: int, max_mult_adds: float) -> list[Architecture]:
+    """One random draw under each of `count` limits, since draws under a single limit all cost about the same."""
+    limits = np.geomspace(max_mult_adds / 10, max_mult_adds, count)
+    return [random_architectures(1, limit, seed)[0] for seed, limit in enumerate(limits)]
 
 
 def train(architectures: Sequence[Architecture], photos: Photos, device: str, seed: int = 0, **recipe) -> list[Trained]:
@@ -53,7 +59,7 @@ def robustness(photos: Photos, set5: list, device: str, crop: int) -> None:
 
 
 def ranking(photos: Photos, device: str, steps: int, crop: int, max_mult_adds: float) -> None:
-    architectures = random_architectures(20, max_mult_adds)
+    architectures = along_a_front(20, max_mult_adds)
 
     def scores(**options: int) -> list[float]:
         return [trained.psnr for trained in train(architectures, photos, device, crop=crop, **options)]
@@ -88,7 +94,7 @@ def main(
     device: str = "auto",
     ranking_steps: int = Recipe.steps,
     crop: int = Recipe.crop,
-    ranking_mult_adds: float = 50e9,
+    ranking_mult_adds: float = 30e9,
     paper_architecture: str = "MoreMNAS-C",
 ) -> None:
     photos, set5 = read_photos(data / "T91"), read_pairs(data / "Set5")

@@ -7,8 +7,9 @@ def cifar(model: str, rate: float, decay: float, epochs: int) -> str:
 
 
 def fine_grained(model: str, side: int) -> str:
-    training = "--learning-rate 1e-3 --weight-decay 1e-4 --batch-size 64 --warmup 0"
-    return f"--model {model} --pretrained --image-size {side} {training} --grid 4 --policy-rate 1e-3"
+    """The paper's rate suits torchvision's weights, and barely moves timm's newer ones."""
+    training = "--optimizer sgd --learning-rate 1e-3 --weight-decay 1e-4 --batch-size 64 --warmup 0"
+    return f"--model {model}.tv_in1k --pretrained --image-size {side} {training} --grid 4 --policy-rate 1e-3"
 
 
 def imagenet(model: str) -> str:

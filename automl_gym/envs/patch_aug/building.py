@@ -57,16 +57,28 @@ def default_decay(steps: int) -> float:
     return min(max(16 / steps, 5e-4), 5e-3)
 
 
+def named_optimizer(name: str, model: nn.Module, settings: EnvSettings, steps: int) -> torch.optim.Optimizer:
+    given = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
+    chosen: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if name == "auto":  # the rate that SGD needs depends on how large pretraining left the weights
+        name = "adamw" if settings.pretrained else "sgd"
+    if name == "sgd":
+        usual = {"lr": 0.1, "weight_decay": default_decay(steps)}
+        return torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, foreach=True, **(usual | chosen))
+    if name == "adamw":
+        robust = any(isinstance(layer, nn.BatchNorm2d) for layer in model.modules())
+        usual = {"lr": 1e-3 if robust else 1e-4, "weight_decay": 0.01}
+        return torch.optim.AdamW(model.parameters(), fused=True, **(usual | chosen))
+    raise ValueError(f"optimizer must be auto, sgd, adamw, an optimiser or a function that makes one, got {name!r}")
+
+
 def build_optimizer(optimizer: Any, scheduler: Any, model: nn.Module, settings: EnvSettings, steps: int) -> Any:
     """(optimiser, scheduler). A caller's optimiser keeps its own rate unless it comes with a scheduler."""
-    if optimizer is None:
-        rate, decay = (1e-3, 1e-4) if settings.pretrained else (0.1, default_decay(steps))
-        rate = rate if settings.learning_rate is None else settings.learning_rate
-        decay = decay if settings.weight_decay is None else settings.weight_decay
-        optimizer = torch.optim.SGD(model.parameters(), rate, 0.9, weight_decay=decay, nesterov=True, foreach=True)
+    if isinstance(optimizer, str):
+        optimizer = named_optimizer(optimizer, model, settings, steps)
         scheduler = scheduler or WarmCosine(optimizer, steps, settings.warmup)
     elif settings.learning_rate is not None or settings.weight_decay is not None:
-        raise ValueError("learning_rate and weight_decay are for the default optimiser: set them on your own optimizer")
+        raise ValueError("learning_rate and weight_decay are for a named optimiser: set them on your own optimizer")
     elif not isinstance(optimizer, torch.optim.Optimizer):
         optimizer = optimizer(model.parameters())
     if set(model.parameters()).isdisjoint(p for group in optimizer.param_groups for p in group["params"]):

@@ -49,7 +49,7 @@ class BatchedEnv:
         reward: str | Reward = EnvSettings.reward,
         features: str | nn.Module = EnvSettings.features,
         operations: Mapping[str, Operation] = OPERATIONS,
-        optimizer: Any = None,
+        optimizer: Any = EnvSettings.optimizer,
         scheduler: Any = None,
         loss: Loss = cross_entropy,
         seed: int = 0,
@@ -291,7 +291,7 @@ class BatchedEnv:
 def _checked_settings(options: dict[str, Any], seed: int) -> EnvSettings:
     known = [field.name for field in dataclasses.fields(EnvSettings)]
     for name in options.keys() - known:
-        close = difflib.get_close_matches(name, [*known, "optimizer", "scheduler", "test_data"], n=1)
+        close = difflib.get_close_matches(name, [*known, "scheduler", "test_data"], n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}"
         raise TypeError(f"PatchAugEnv has no option {name!r}. {hint}")
     settings = EnvSettings(**options)

@@ -34,7 +34,7 @@ class PatchAugEnv(ParallelEnv):
         reward: a name in `REWARDS`, or a function from a `Feedback` to rewards [B].
         features: "target", "pixels", a pretrained timm name such as "resnet18", or a module that encodes crops.
         operations: the actions, by name. By default the paper's fifteen.
-        optimizer: an optimiser over the model's parameters, or a function from them to one.
+        optimizer: "auto", "sgd", "adamw", an optimiser over the model's parameters, or a function from them to one.
         scheduler: one that is stepped after each batch, or a function from (optimiser, total steps) to one.
         loss: from logits and label weights, both [B, classes], to losses [B].
         seed: decides the first weights of a named model, the batches and every draw.

@@ -46,10 +46,12 @@ class EnvSettings:
 
     pretrained: bool = False
     """Start a timm model from its published weights."""
+    optimizer: Literal["auto", "sgd", "adamw"] = "auto"
+    """auto is SGD with Nesterov momentum, or AdamW for a pretrained model."""
     learning_rate: float | None = None
-    """SGD's highest rate. By default 0.1, or 0.001 for a pretrained model."""
+    """The highest rate. By default 0.1 for SGD; for AdamW 0.001, or 0.0001 if the model has no BatchNorm."""
     weight_decay: float | None = None
-    """By default 16 / steps, kept between 5e-4 and 5e-3; or 1e-4 for a pretrained model."""
+    """By default 16 / steps, kept between 5e-4 and 5e-3, for SGD; and 0.01 for AdamW."""
     warmup: float = 0.03
     """The share of the steps over which the rate rises, before its cosine decay."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -14,6 +14,8 @@ from automl_gym.envs.patch_aug.batches import crop_and_flip
 from automl_gym.runs import load_state, save_state
 from tests.patch_envs import some_actions, take_steps, tiny_data, tiny_env, tiny_model, weights
 
+POOLED = (nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
 
 def test_a_step_is_one_step_of_the_callers_optimiser_on_the_callers_model():
     model = tiny_model()
@@ -40,6 +42,24 @@ def test_the_callers_schedule_and_loss_are_used():
     take_steps(env, 6)
     assert env.batched.target.optimizer.param_groups[0]["lr"] == pytest.approx(1 - 6 / 24)
     assert env.evaluate()["loss"] == 7
+
+
+@pytest.mark.parametrize(
+    ("options", "kind", "rate"),
+    [
+        ({}, torch.optim.SGD, 0.1),
+        ({"pretrained": True}, torch.optim.AdamW, 1e-3),
+        ({"pretrained": True, "model": nn.Sequential(nn.Conv2d(3, 4, 1), *POOLED)}, torch.optim.AdamW, 1e-4),
+        ({"pretrained": True, "optimizer": "sgd", "learning_rate": 0.02}, torch.optim.SGD, 0.02),
+    ],
+)
+def test_the_optimiser_and_its_rate_suit_the_model(options, kind, rate, device):
+    env = tiny_env(device=device, **options)
+    before = env.model[0].weight.clone()
+    take_steps(env, 2)
+    optimizer = env.batched.target.optimizer
+    assert (type(optimizer), optimizer.defaults["lr"]) == (kind, rate)
+    assert not torch.equal(env.model[0].weight, before)
 
 
 def test_every_image_is_seen_once_an_epoch_though_the_batch_does_not_divide_them():
@@ -188,6 +208,7 @@ def test_a_saved_classifier_scores_what_the_env_does(tmp_path):
         ({"loss": nn.CrossEntropyLoss()}, "loss must give one value per image"),
         ({"optimizer": torch.optim.SGD(tiny_model().parameters())}, "none of the model's parameters"),
         ({"optimizer": torch.optim.Adam, "learning_rate": 1}, "set them on your own optimizer"),
+        ({"optimizer": "lion"}, "optimizer must be auto, sgd, adamw"),
         ({"render_mode": "ansi"}, "render_mode"),
     ],
 )

@@ -57,7 +57,9 @@ class Classifier(nn.Module):
         # Along whole rows: broadcasting over three interleaved channels is not vectorised.
         batch, channels, height, width = images.shape
         rows = images.permute(0, 2, 3, 1).reshape(batch, height, width * channels).float()
-        rows = torch.addcmul(self.shift.flatten().repeat(width), rows, self.scale.flatten().repeat(width))
+        shift, scale = self.shift.flatten().repeat(width), self.scale.flatten().repeat(width)
+        # A converted copy is ours to overwrite, and on large images a second one costs more than the arithmetic.
+        rows = torch.addcmul(shift, rows, scale, out=None if images.is_floating_point() else rows)
         return rows.view(batch, height, width, channels).permute(0, 3, 1, 2)
 
     def describe(self) -> dict[str, Any]:

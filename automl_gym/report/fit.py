@@ -23,8 +23,8 @@ def fit_report(record: RunRecord) -> Page:
     else:
         page.headline(
             {
-                "PSNR": f"{result['psnr']:.2f} dB",
-                "Bicubic": f"{result['bicubic_psnr']:.2f} dB",
+                "PSNR (dB)": f"{result['psnr']:.2f}",
+                "Bicubic (dB)": f"{result['bicubic_psnr']:.2f}",
                 "SSIM": f"{result['ssim']:.4f}",
                 "Mult-adds": f"{result['mult_adds'] / 1e9:.3f}G",
                 "Parameters": result["parameters"],

@@ -21,8 +21,8 @@ def search_report(record: RunRecord) -> Page:
         {
             "Evaluations": len(record.log),
             "On the front": len(front),
-            "Best PSNR": f"{max(entry['psnr'] for entry in front):.2f} dB" if front else None,
-            "Bicubic": f"{result['bicubic_psnr']:.2f} dB" if result.get("bicubic_psnr") else None,
+            "Best PSNR (dB)": f"{max(entry['psnr'] for entry in front):.2f}" if front else None,
+            "Bicubic (dB)": f"{result['bicubic_psnr']:.2f}" if result.get("bicubic_psnr") else None,
             "Share of the true hypervolume" if result.get("true_front") else "Hypervolume": result.get("hypervolume"),
         }
     )

@@ -63,7 +63,7 @@ def named_optimizer(name: str, model: nn.Module, settings: EnvSettings, steps: i
     if name == "auto":  # the rate that SGD needs depends on how large pretraining left the weights
         name = "adamw" if settings.pretrained else "sgd"
     if name == "sgd":
-        usual = {"lr": 0.1, "weight_decay": default_decay(steps)}
+        usual: dict[str, Any] = {"lr": 0.1, "weight_decay": default_decay(steps)}
         return torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=True, foreach=True, **(usual | chosen))
     if name == "adamw":
         robust = any(isinstance(layer, nn.BatchNorm2d) for layer in model.modules())

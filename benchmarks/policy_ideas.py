@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import tyro
+from scipy import stats
 
 from automl_gym import PatchAugEnv
 from automl_gym.agents.patch import MAPPO
@@ -99,7 +100,7 @@ def fixed_mix(data, seed, *, until=1.0, **weights):
         actions = torch.from_numpy(draws.choice(len(OPS), (core.batch_size, core.patches), p=shares))
         augments = core.steps <= until * core.total_steps
         core.train_on(core.augment(actions) if augments else Augmented(core.batch.images, core.batch.labels))
-    return core.evaluate()["accuracy"], -np.log(shares[shares > 0]) @ shares[shares > 0]
+    return core.evaluate()["accuracy"], stats.entropy(shares)
 
 
 IDEAS = {

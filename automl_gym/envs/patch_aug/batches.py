@@ -64,17 +64,12 @@ class Batches:
 def crop_and_flip(images: Tensor, pad: int, tops: Tensor, lefts: Tensor, mirrored: Tensor) -> Tensor:
     """[B, C, H, W], channels-last, cut from the zero-padded images at (tops, lefts) [B] and mirrored where marked."""
     batch, channels, height, width = images.shape
-    pixels = images.permute(0, 2, 3, 1)
-    turned = pixels.flip(2)
-    if images.is_cpu:  # `where` is not vectorised for bytes
-        kept = mirrored.logical_not().nonzero().flatten()
-        turned.index_copy_(0, kept, pixels.index_select(0, kept))
-    else:
-        turned = torch.where(mirrored.bool()[:, None, None, None], turned, pixels)
+    pixels, numbers = images.permute(0, 2, 3, 1), torch.arange(batch, device=images.device)
+    turned = torch.cat([pixels, pixels.flip(2)]).index_select(0, numbers + batch * mirrored)
     padded = torch.nn.functional.pad(turned, (0, 0, pad, pad, pad, pad)).contiguous()
     # A cropped row is a run of bytes, and whole runs are copied many times faster than single pixels are gathered.
     runs = padded.flatten().unfold(0, width * channels, 1)
-    first = torch.arange(batch, device=images.device) * padded.stride(0) + lefts * channels
+    first = numbers * padded.stride(0) + lefts * channels
     starts = first[:, None] + (tops[:, None] + torch.arange(height, device=images.device)) * padded.stride(1)
     rows = runs.index_select(0, starts.flatten()) if images.is_cpu else runs[starts]
     return rows.view(batch, height, width, channels).permute(0, 3, 1, 2)

@@ -19,6 +19,8 @@ from automl_gym.runs.ranks import Ranks, join_ranks
 CLASSIFIER_FILE, POLICY_FILE = "classifier.safetensors", "policy.safetensors"
 SHOWN_FIGURES = ("loss", "entropy", "subset_accuracy")
 
+Settings = AugmentSettings
+
 
 def run(settings: AugmentSettings) -> dict[str, Any] | None:
     """Returns what result.json holds. Under torchrun only the first process does."""

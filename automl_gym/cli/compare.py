@@ -24,6 +24,8 @@ from automl_gym.runs.ranks import Ranks, launched_processes
 
 FIGURES = ("test_accuracy", "test_loss", "train_seconds", "steps", "entropy", "op_share", "warning")
 
+Settings = CompareSettings
+
 
 def run(settings: CompareSettings) -> dict[str, Any]:
     """Returns what result.json holds."""

@@ -14,6 +14,8 @@ from automl_gym.runs.folder import REPORT, make_fresh_folder
 COMPARISON = CompareSettings(env=EnvSettings(epochs=30, batch_size=64), seeds=2)
 SEARCH = SearchSettings(budget=24, steps=200, max_mult_adds=5.5e9, evolution=StrategySettings(population=8))
 
+Settings = RunSettings
+
 
 def run(settings: RunSettings) -> None:
     folder = settings.out or make_fresh_folder("demo")

@@ -1,12 +1,11 @@
 """Parses the command line, runs the command, and reports a user's mistake in one message."""
 
 import argparse
+import importlib
 import os
-import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from .commands import COMMANDS
 from .parsing import parse_settings
@@ -21,9 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     name = command_parser().parse_args(arguments[:1] or ["--help"]).command
     try:
-        summary, kind, runner = COMMANDS[name]
-        settings = parse_settings(resolve(kind), arguments[1:], program=f"{PROGRAM} {name}", description=summary)
-        resolve(runner)(settings)
+        command, program = importlib.import_module(f"{__package__}.{name}"), f"{PROGRAM} {name}"
+        command.run(parse_settings(command.Settings, arguments[1:], program=program, description=COMMANDS[name]))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except MISTAKES as error:
@@ -41,10 +39,6 @@ def command_parser() -> argparse.ArgumentParser:
         epilog=f"`{PROGRAM} COMMAND --help` lists a command's options.",
     )
     choices = parser.add_subparsers(dest="command", required=True, title="commands", metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        choices.add_parser(name, help=command.summary)
+    for name, summary in COMMANDS.items():
+        choices.add_parser(name, help=summary)
     return parser
-
-
-def resolve(name: str) -> Any:
-    return pkgutil.resolve_name(f"automl_gym.{name}")

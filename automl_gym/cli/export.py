@@ -6,6 +6,8 @@ from automl_gym.runs import write_atomically
 from automl_gym.sr import Upscaler
 from automl_gym.sr.export import to_onnx
 
+Settings = ExportSettings
+
 
 def run(settings: ExportSettings) -> None:
     out = settings.out

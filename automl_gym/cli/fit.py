@@ -20,6 +20,8 @@ MAX_PIXELS = 2**28  # of training pictures in memory, at 2.5 bytes each
 LOG_STEPS = 50
 SAMPLE_COUNT, SAMPLE_SIDE = 3, 96
 
+Settings = FitSettings
+
 
 def run(settings: FitSettings) -> dict[str, Any]:
     """Returns what result.json holds."""

@@ -17,6 +17,8 @@ BUILDERS = {
 }
 SIDE_BY_SIDE = Path("side-by-side.html")
 
+Settings = ReportSettings
+
 
 def run(settings: ReportSettings) -> Path:
     """Returns the page's path."""

@@ -18,6 +18,8 @@ from automl_gym.sr.upscaler import MODEL_FILE
 MODELS = "models"
 CURVE_POINTS = 200
 
+Settings = SearchSettings
+
 
 def run(settings: SearchSettings) -> dict[str, Any]:
     """Returns what result.json holds."""

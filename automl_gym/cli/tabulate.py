@@ -14,6 +14,8 @@ from automl_gym.sr import Cell, Space, Table, TrainingEvaluator
 
 TABLE_FILE = "table.json"
 
+Settings = TabulateSettings
+
 
 def run(settings: TabulateSettings) -> None:
     choices = tuple(dict.fromkeys(map(Cell.parse, settings.choices)))

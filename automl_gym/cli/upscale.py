@@ -21,6 +21,8 @@ OPTIONS: dict[str, dict] = {
     "BMP": {},
 }
 
+Settings = UpscaleSettings
+
 
 def run(settings: UpscaleSettings) -> None:
     upscaler, photo = Upscaler.load(settings.model, settings.device), read_image(settings.photo)

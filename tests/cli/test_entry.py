@@ -1,11 +1,12 @@
 import subprocess
 import sys
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
-from automl_gym.cli import entry, main
-from automl_gym.cli.commands import COMMANDS, Command
+from automl_gym.cli import main
+from automl_gym.cli.commands import COMMANDS
 from automl_gym.runs import RunSettings, read_run
 
 HELP_FOR_EVERY_COMMAND = """
@@ -34,8 +35,8 @@ def command(monkeypatch):
     """Installs a function as the command `job`."""
 
     def install(runner):
-        monkeypatch.setitem(COMMANDS, "job", Command("A job.", "settings", "runner"))
-        monkeypatch.setattr(entry, "resolve", {"settings": Settings, "runner": runner}.get)
+        monkeypatch.setitem(COMMANDS, "job", "A job.")
+        monkeypatch.setitem(sys.modules, "automl_gym.cli.job", SimpleNamespace(Settings=Settings, run=runner))
 
     return install
 

@@ -68,7 +68,9 @@ def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
 
 
 @compiled
-def plan_bands(work: Workspace, table: Table, dice: Dice, ops: Any, image: int, bands: Any, whole: Shape) -> int:
+def plan_bands(
+    work: Workspace, table: Table, dice: Dice, ops: Any, steps: Any, image: int, bands: Any, whole: Shape
+) -> int:
     """Fills the queues and turns `ops` into those applied. Returns the pixels taken from the partner."""
     _, rows, columns = ops.shape
     count = mixed = 0
@@ -86,6 +88,9 @@ def plan_bands(work: Workspace, table: Table, dice: Dice, ops: Any, image: int, 
         top, left = work.tops[uint64(row)], work.lefts[uint64(column)]
         height, width = work.tops[uint64(row + 1)] - top, work.lefts[uint64(column + 1)] - left
         op = ops[uint64(image), uint64(row), uint64(column)]
+        if len(steps):
+            step = steps[uint64(image), uint64(row), uint64(column)]
+            dice = Dice(dice.key, dice.chance, step, step)
         todo = plan_patch(table, dice, (image * rows + row) * columns + column, op, height, width)
         mixed += todo.mixed
         _store(work.plans[index], todo, top, left, height, width)

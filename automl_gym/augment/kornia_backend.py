@@ -22,28 +22,34 @@ class Constants(NamedTuple):
     smooth_kernel: Tensor
 
 
-def execute(images: Tensor, ops: Tensor, operations: tuple[Operation, ...], dice: Dice) -> tuple[Tensor, ...]:
+def execute(
+    images: Tensor, ops: Tensor, steps: Tensor | None, operations: tuple[Operation, ...], dice: Dice
+) -> tuple[Tensor, ...]:
     """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
     grid = blocks(*images.shape[2:], *ops.shape[1:], images.device)
-    constants = _constants(operations, images.device)
+    constants = _constants(operations, steps is not None, images.device)
 
-    def run(images: Tensor, ops: Tensor, numbers: Tensor) -> tuple[Tensor, ...]:
-        return _execute(images, ops, grid, constants, Dice(*numbers.unbind()))
+    def run(images: Tensor, ops: Tensor, numbers: Tensor, steps: Tensor | None = None) -> tuple[Tensor, ...]:
+        return _execute(images, ops, steps, grid, constants, Dice(*numbers.unbind()))
 
-    inputs = (images, ops, torch.tensor(dice).to(images.device, non_blocking=True))
+    inputs = (images, ops, torch.tensor(dice).to(images.device, non_blocking=True), *([] if steps is None else [steps]))
     with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
         return replay(operations, run, inputs) if images.is_cuda else run(*inputs)
 
 
 @lru_cache(maxsize=8)
-def _constants(operations: tuple[Operation, ...], device: torch.device) -> Constants:
-    table = Table(*(torch.from_numpy(array).to(device, non_blocking=True) for array in tabulate(operations)))
+def _constants(operations: tuple[Operation, ...], chosen_magnitudes: bool, device: torch.device) -> Constants:
+    table = Table(
+        *(torch.from_numpy(array).to(device, non_blocking=True) for array in tabulate(operations, chosen_magnitudes))
+    )
     weights = torch.tensor(LUMA_WEIGHTS, dtype=torch.float32) / ONE
     kernel = torch.tensor([[[1, 1, 1], [1, 5, 1], [1, 1, 1]]], dtype=torch.float32)
     return Constants(table, weights.to(device, non_blocking=True), kernel.to(device, non_blocking=True))
 
 
-def _execute(images: Tensor, ops: Tensor, grid: tuple[Block, ...], fixed: Constants, dice: Dice) -> tuple[Tensor, ...]:
+def _execute(
+    images: Tensor, ops: Tensor, steps: Tensor | None, grid: tuple[Block, ...], fixed: Constants, dice: Dice
+) -> tuple[Tensor, ...]:
     batch, device = len(images), images.device
     out, applied = torch.empty_like(images), torch.empty_like(ops)
     numbers = torch.arange(ops.numel(), device=device).view(ops.shape)
@@ -52,6 +58,8 @@ def _execute(images: Tensor, ops: Tensor, grid: tuple[Block, ...], fixed: Consta
     for block in grid:
         chosen = block.of(ops)
         size = torch.full_like(chosen, block.height), torch.full_like(chosen, block.width)
+        if steps is not None:
+            dice = dice._replace(lowest=block.of(steps), highest=block.of(steps))
         plan = plan_patch(fixed.table, dice, block.of(numbers), chosen, *size)
         donors = (
             partners[:, None] * len(chosen) // batch + torch.arange(len(chosen) // batch, device=device)

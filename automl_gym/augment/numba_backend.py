@@ -18,6 +18,7 @@ from automl_gym.augment.tiles import Shape
 
 _FORMATS = {1: torch.contiguous_format, 3: torch.channels_last}
 _MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_NO_STEPS = np.empty((0, 0, 0), np.int64)
 BYTES_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
 # Numba's pools may abort when entered from two threads or after a fork. Whoever finds this lock taken runs serially,
 # and a forked child, such as a DataLoader worker, holds it for good.
@@ -26,7 +27,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
 
 
-def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -> tuple[torch.Tensor, ...]:
+def execute(
+    images: torch.Tensor, ops: torch.Tensor, steps: torch.Tensor | None, table: Table, dice: Dice
+) -> tuple[torch.Tensor, ...]:
     """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
     batch, channels, height, width = images.shape
     depth = channels if images.stride(1) == 1 else 1
@@ -35,9 +38,20 @@ def execute(images: torch.Tensor, ops: torch.Tensor, table: Table, dice: Dice) -
     out = torch.empty(images.shape, dtype=torch.uint8, memory_format=_FORMATS[depth])
     applied = np.array(ops.numpy(), np.int64, order="C")
     partners, mixed = np.empty(batch, np.int64), np.zeros(ops.shape[:2], np.int64)
+    chosen = _NO_STEPS if steps is None else steps.contiguous().numpy()
     shape = (channels // depth, height, width, depth)
     # Plain tuples, because Numba takes far longer to recognise named ones.
-    job = (_pixels(images, depth), _pixels(out, depth), shape, applied, partners, mixed, tuple(table), tuple(dice))
+    job = (
+        _pixels(images, depth),
+        _pixels(out, depth),
+        shape,
+        applied,
+        chosen,
+        partners,
+        mixed,
+        tuple(table),
+        tuple(dice),
+    )
     threads = min(torch.get_num_threads(), _MOST_THREADS, images.numel() // BYTES_PER_THREAD)
     if threads > 1 and _pool.acquire(blocking=False):
         try:
@@ -72,12 +86,21 @@ def _run_threaded(threads: int, job: tuple[Any, ...]) -> None:
 
 @numba.njit(cache=True, nogil=True, parallel=True)
 def _run_shares(
-    shares: int, images: Any, out: Any, layout: Any, ops: Any, partners: Any, mixed: Any, arrays: Any, numbers: Any
+    shares: int,
+    images: Any,
+    out: Any,
+    layout: Any,
+    ops: Any,
+    steps: Any,
+    partners: Any,
+    mixed: Any,
+    arrays: Any,
+    numbers: Any,
 ) -> None:
     rows, curves, ignores_magnitude = arrays
     for share in numba.prange(shares):
         table = (rows, curves, ignores_magnitude)
-        _run_share(np.int64(share), shares, images, out, layout, ops, partners, mixed, table, numbers)
+        _run_share(np.int64(share), shares, images, out, layout, ops, steps, partners, mixed, table, numbers)
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -88,6 +111,7 @@ def _run_share(
     out: Any,
     layout: Any,
     ops: Any,
+    steps: Any,
     partners: Any,
     mixed: Any,
     arrays: Any,
@@ -101,5 +125,5 @@ def _run_share(
     for image in range(first // rows, (end + rows - 1) // rows):
         bands = max(first - image * rows, 0), min(end - image * rows, rows)
         partners[image] = partner_of(dice.key, image, batch)
-        mixed[image, bands[0]] = plan_bands(work, table, dice, ops, image, bands, whole)
+        mixed[image, bands[0]] = plan_bands(work, table, dice, ops, steps, image, bands, whole)
         execute_bands(work, table, Pixels(*images), Pixels(*out), image, partners[image], bands, whole)

@@ -4,8 +4,9 @@ import hashlib
 import operator
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,7 +30,7 @@ def augment_patches(
     images: Tensor,
     ops: Tensor,
     labels: Tensor | None = None,
-    magnitude: Magnitude = None,
+    magnitude: Magnitude | Tensor = None,
     probability: float | None = None,
     seed: int | None = None,
     backend: Backend = "auto",
@@ -43,7 +44,8 @@ def augment_patches(
         ops: integers [B, rows, columns] into `operations`; -1 leaves a patch alone. Values that are already on an
             accelerator are not read back to be checked: one out of range counts as -1 there.
         labels: weights [B, classes]. Mixup and cutmix move a share of them to the image's partner.
-        magnitude: from 0 to 1, or a (low, high) range to draw from per patch. None is (0, 1).
+        magnitude: from 0 to 1, or a (low, high) range to draw from per patch. None is (0, 1). Or floats
+            [B, rows, columns], one for each patch; mixup then takes that share from the partner, and draws none.
         probability: of applying a patch's operation. None draws it from U(0, 1) per patch, as the paper does.
         seed: gives the same picture on every back end and device. None takes a fresh one from the system.
         backend: "numba" for the CPU, "kornia" for any device, or "auto" for the faster that fits.
@@ -52,7 +54,10 @@ def augment_patches(
     check_images(images)
     ops = _checked_ops(ops, images, len(operations))
     labels = None if labels is None else _checked_labels(labels, images)
-    dice = roll_dice(magnitude, probability, seed)
+    steps = None
+    if isinstance(magnitude, Tensor | np.ndarray) and magnitude.ndim:
+        steps, magnitude = _checked_steps(torch.as_tensor(magnitude), ops), None
+    dice = roll_dice(cast(Magnitude, magnitude), probability, seed)
     functions = tuple(operations.values())
     if backend not in ("auto", "numba", "kornia") or (backend == "numba" and not images.is_cpu):
         raise ValueError(
@@ -60,18 +65,19 @@ def augment_patches(
         )
     if len(images) == 0:
         return Augmented(images.clone(), labels, ops)
-    table = tabulate(functions)
+    table = tabulate(functions, steps is not None)
     if len(table.rows) == len(table.ignores_magnitude) * VARIANTS:  # it holds step 0 alone
         dice = dice._replace(lowest=0, highest=0)
+        steps = None if steps is None else torch.zeros_like(steps)
     # Each back end takes a moment to import, so only the one in use is.
     if images.is_cpu and backend != "kornia":
         from automl_gym.augment import numba_backend
 
-        out, applied, partners, mixed = numba_backend.execute(images, ops, table, dice)
+        out, applied, partners, mixed = numba_backend.execute(images, ops, steps, table, dice)
     else:
         from automl_gym.augment import kornia_backend
 
-        out, applied, partners, mixed = kornia_backend.execute(images, ops.long(), functions, dice)
+        out, applied, partners, mixed = kornia_backend.execute(images, ops.long(), steps, functions, dice)
     if labels is not None:
         share = mixed / (ONE * images.shape[2] * images.shape[3])
         labels = labels.lerp(labels.index_select(0, partners), share.to(labels.dtype).unsqueeze(1))
@@ -122,6 +128,17 @@ def _checked_ops(ops: Tensor, images: Tensor, count: int) -> Tensor:
     return _beside(images, ops)
 
 
+def _checked_steps(magnitudes: Tensor, ops: Tensor) -> Tensor:
+    """Each patch's magnitude as a whole number out of `STEPS`."""
+    if magnitudes.shape != ops.shape:
+        raise ValueError(f"a tensor of magnitudes must be {list(ops.shape)} like ops, got {list(magnitudes.shape)}")
+    magnitudes = magnitudes.detach().float()
+    within = magnitudes.nan_to_num().clamp_(0, 1)
+    if magnitudes.is_cpu and not torch.equal(within, magnitudes):
+        raise ValueError(f"magnitude must be from 0 to 1, got {magnitudes[within != magnitudes][0]:g}")
+    return _beside(ops, within.mul_(STEPS).round_().long())
+
+
 def _checked_labels(labels: Tensor, images: Tensor) -> Tensor:
     labels = torch.as_tensor(labels)
     if labels.ndim != 2 or labels.shape[0] != images.shape[0]:
@@ -130,4 +147,4 @@ def _checked_labels(labels: Tensor, images: Tensor) -> Tensor:
 
 
 def _beside(images: Tensor, tensor: Tensor) -> Tensor:
-    return tensor if tensor.device == images.device else tensor.to(images.device, non_blocking=tensor.is_cpu)
+    return tensor if tensor.device == images.device else tensor.to(images.device, non_blocking=images.is_cuda)

@@ -64,7 +64,7 @@ class Equalize:
 
 @dataclass(frozen=True)
 class Beta:
-    """A weight drawn from Beta(alpha, alpha), whatever the magnitude."""
+    """A weight drawn from Beta(alpha, alpha), or 1 - magnitude where each patch is given its own magnitude."""
 
     alpha: float
 

@@ -1,7 +1,8 @@
 """Operations worked out ahead for every possible draw, so that planning a patch is one look-up on any device."""
 
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from scipy.special import betaincinv
@@ -26,10 +27,13 @@ class Table(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def tabulate(operations: tuple[Operation, ...]) -> Table:
+def tabulate(operations: tuple[Operation, ...], chosen_magnitudes: bool = False) -> Table:
+    """With `chosen_magnitudes`, a blend whose weight would be drawn from a `Beta` follows the magnitude instead."""
     variant = np.arange(VARIANTS)[:, None]
     draws = Draws(np.linspace(0, 1, STEPS + 1), 1 - 2 * (variant & 1), variant >> 1 & 1, (variant + 0.5) / VARIANTS)
     primitives = [Blend(Source.NOTHING), *(operation(draws) for operation in operations)]
+    if chosen_magnitudes:
+        primitives = [replace(each, keep=1 - draws.magnitude) if _draws_weight(each) else each for each in primitives]
     steps = STEPS + 1 if any(map(_has_magnitude, primitives)) else 1  # so that thousands of set operations stay small
     rows = np.zeros((len(primitives), VARIANTS, steps, COLUMNS), np.int32)
     curves = [np.arange(256, dtype=np.uint8)[None]]
@@ -41,8 +45,12 @@ def tabulate(operations: tuple[Operation, ...]) -> Table:
             tones = _checked_tones(primitive)
             slot[..., CURVE] = sum(map(len, curves)) + np.arange(tones.size // 256).reshape(tones.shape[:-1])
             curves.append(tones.reshape(-1, 256))
-    drawn = [isinstance(primitive, Blend) and isinstance(primitive.keep, Beta) for primitive in primitives]
+    drawn = [_draws_weight(primitive) for primitive in primitives]
     return Table(rows.transpose(2, 0, 1, 3).reshape(-1, COLUMNS), np.concatenate(curves), np.array(drawn, np.int64))
+
+
+def _draws_weight(primitive: Primitive) -> TypeGuard[Blend]:
+    return isinstance(primitive, Blend) and isinstance(primitive.keep, Beta)
 
 
 def _has_magnitude(primitive: Primitive) -> bool:

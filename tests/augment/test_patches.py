@@ -183,6 +183,8 @@ IMAGES, CHOSEN, LABELS = random_batch()
         ({"ops": torch.zeros(8, 17, 1).long()}, "17×1 grid"),
         ({"labels": torch.arange(8)}, r"labels must be weights \[B, classes\]"),
         ({"magnitude": 9}, "magnitude"),
+        ({"magnitude": torch.ones(8, 4)}, r"magnitudes must be \[8, 2, 2\]"),
+        ({"magnitude": torch.full((8, 2, 2), torch.nan)}, "from 0 to 1, got nan"),
         ({"probability": float("nan")}, "probability"),
         ({"seed": 0.5}, "seed"),
         ({"backend": "opencv"}, "backend"),
@@ -191,3 +193,23 @@ IMAGES, CHOSEN, LABELS = random_batch()
 def test_bad_arguments_are_named(change, message):
     with pytest.raises((TypeError, ValueError), match=message):
         augment_patches(**{"images": IMAGES, "ops": CHOSEN, "labels": LABELS} | change)
+
+
+@pytest.mark.parametrize("backend", ["numba", "kornia"])
+def test_each_patch_follows_its_own_magnitude(backend):
+    images, ops, _ = random_batch(24, height=17, rows=3)
+    ops[ops == OPS.index("mixup")] = -1
+    strong = torch.rand(ops.shape, generator=torch.Generator().manual_seed(0)) < 0.5
+    out = augment_patches(images, ops, None, torch.where(strong, 0.9, 0.2), 1, 0, backend).images
+    pixels = strong.repeat_interleave(torch.tensor([5, 6, 6]), 1).repeat_interleave(8, 2)[:, None]
+    high, low = (augment_patches(images, ops, None, magnitude, 1, 0).images for magnitude in (0.9, 0.2))
+    assert torch.equal(out, torch.where(pixels, high, low))
+
+
+@pytest.mark.parametrize("backend", ["numba", "kornia"])
+def test_mixup_takes_a_given_magnitude_from_the_partner(backend):
+    images = torch.tensor([0, 200], dtype=torch.uint8).view(2, 1, 1, 1).expand(2, 1, 1, 3)
+    magnitudes = torch.tensor([0, 0.25, 1]).expand(2, 1, 3)
+    out = augment_patches(images, torch.full((2, 1, 3), OPS.index("mixup")), torch.eye(2), magnitudes, 1, 0, backend)
+    assert out.images.flatten().tolist() == [0, 50, 200, 200, 150, 0]
+    assert out.labels[0, 1] == pytest.approx(1.25 / 3)

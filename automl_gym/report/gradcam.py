@@ -1,37 +1,36 @@
 """Grad-CAM (Selvaraju et al., 2017): where in an image a classifier finds its evidence."""
 
-from typing import Any
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
 from automl_gym.envs.patch_aug.classifier import Classifier, evaluating
-from automl_gym.envs.patch_aug.features import find_layer
 
 IMPORTANCE_BINS = ("Not important", "Normal", "Important", "Very important")
 
 
 class GradCam:
-    """On the classifier's last feature map, found by running `images`. A transformer may have none."""
+    """On the classifier's last feature map, found by running `images`. `layer` is None where it has none."""
 
     def __init__(self, classifier: Classifier, images: Tensor) -> None:
         self.classifier = classifier
-        self.layer = find_layer(classifier, images, (2, 2), None)
+        self.layer = classifier.find_feature_map(images, (2, 2))
 
     def __call__(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Maps [B, H, W], each from 0 to 1, for the classes `labels` [B]; and the logits. The network is unchanged."""
-        (name, call), network = self.layer, self.classifier.network
-        heard: list[Tensor] = []
+        assert self.layer is not None
+        network = self.classifier.network
+        outputs: list[Tensor] = []
 
-        def hear(layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-            heard.append(output.detach().requires_grad_())
-            return heard[-1].clone() if len(heard) == call + 1 else output  # the next layer may work in place
+        def detach(output: Tensor) -> Tensor:
+            outputs.append(output.detach().requires_grad_())
+            return outputs[0].clone()  # the next layer may work in place
 
-        with torch.enable_grad(), evaluating(network), network.get_submodule(name).register_forward_hook(hear):
-            logits = self.classifier(images)
-            (gradient,) = torch.autograd.grad(logits.gather(1, labels[:, None]).sum(), heard[call])
-        maps = (gradient.float().mean((2, 3), keepdim=True) * heard[call].detach()).sum(1, keepdim=True).relu()
+        with torch.enable_grad(), evaluating(network), self.layer.hooked(network, detach):
+            logits = self.classifier(images, in_training=True)
+            (gradient,) = torch.autograd.grad(logits.gather(1, labels[:, None]).sum(), outputs)
+        weights = self.layer.read(gradient).float().mean((2, 3), keepdim=True)
+        maps = (weights * self.layer.read(outputs[0].detach())).sum(1, keepdim=True).relu()
         maps = interpolate(maps, images.shape[2:], mode="bilinear")[:, 0]
         return maps / maps.amax((1, 2), keepdim=True).clamp(min=1e-12), logits.detach()
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from automl_gym.models import build_model
-from automl_gym.runs import load_tensors, save_tensors
+from automl_gym.models import FeatureMap, build_model, find_feature_map
+from automl_gym.runs import load_tensors, save_tensors, seeded
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -18,6 +18,7 @@ class Classifier(nn.Module):
     """From uint8 images [B, C, H, W] to float32 logits [B, classes].
 
     `recipe` holds `build_model`'s arguments where the network has a name, so that it can be built again.
+    `input_size` is the (H, W) to which images are scaled for a network that cannot take them as they are.
     """
 
     scale: Tensor
@@ -31,18 +32,20 @@ class Classifier(nn.Module):
         std: Sequence[float],
         classes: Sequence[str] = (),
         recipe: dict[str, Any] | None = None,
+        input_size: Sequence[int] | None = None,
         autocasts: bool = False,
         channels_last: bool = True,
     ) -> None:
         super().__init__()
         self.network = network
         self.mean, self.std, self.classes, self.recipe = list(mean), list(std), list(classes), recipe
+        self.input_size = input_size and tuple(input_size)
         self.autocasts, self.channels_last = autocasts, channels_last
         spread = torch.tensor(self.std).clamp(min=1 / 255).view(-1, 1, 1)  # a flat channel has none
         self.register_buffer("scale", 1 / (255 * spread), persistent=False)
         self.register_buffer("shift", -torch.tensor(self.mean).view(-1, 1, 1) / spread, persistent=False)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, *, in_training: bool = False) -> Tensor:
         with torch.autocast(images.device.type, torch.bfloat16) if self.autocasts else nullcontext():
             logits = self.network(self.standardise(images))
         if not isinstance(logits, Tensor):
@@ -52,6 +55,8 @@ class Classifier(nn.Module):
         return logits.float()
 
     def standardise(self, images: Tensor) -> Tensor:
+        if self.input_size and images.shape[2:] != self.input_size:
+            images = nn.functional.interpolate(images.float(), self.input_size, mode="bilinear")
         if not self.channels_last:
             return torch.addcmul(self.shift, images.contiguous().float(), self.scale)
         # Along whole rows: broadcasting over three interleaved channels is not vectorised.
@@ -62,8 +67,13 @@ class Classifier(nn.Module):
         rows = torch.addcmul(shift, rows, scale, out=None if images.is_floating_point() else rows)
         return rows.view(batch, height, width, channels).permute(0, 3, 1, 2)
 
+    def find_feature_map(self, images: Tensor, grid: tuple[int, int], layer: str | None = None) -> FeatureMap | None:
+        """The network's last map that is at least as fine as `grid`. `images` is any batch of the right shape."""
+        with torch.no_grad(), evaluating(self.network), seeded(0, images.device):
+            return find_feature_map(self.network, self.standardise(images), grid, layer)
+
     def describe(self) -> dict[str, Any]:
-        names = ("mean", "std", "classes", "recipe", "channels_last")
+        names = ("mean", "std", "classes", "recipe", "input_size", "channels_last")
         return {name: getattr(self, name) for name in names}
 
     @classmethod

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from automl_gym.cli.augment_settings import AugmentSettings, ClassifierSettings, CompareSettings
-from automl_gym.cli.parsing import overridden
+from automl_gym.experiments.options import read_flags, with_options
 from automl_gym.report.augment import grid_name
 
 # The data, the budget and the seeds: a table in which these differed would compare nothing.
@@ -49,7 +49,7 @@ def parse_method(text: str, settings: CompareSettings, grid: int | None) -> tupl
     if grid is not None:
         shared["env"] = dataclasses.replace(settings.env, grid=grid)
     base = AugmentSettings(**shared, agent=agent)
-    method = overridden(base, flags, f"method {text!r}") if flags else base
+    method = with_options(base, read_flags(AugmentSettings, flags, f"method {text!r}")) if flags else base
     before, after = (vars(each) | vars(each.env) for each in (base, method))
     if changed := [name.replace("_", "-") for name in COMMON if before[name] != after[name]]:
         raise ValueError(

@@ -1,7 +1,7 @@
 from .device import gains_from_bfloat16 as gains_from_bfloat16
 from .device import resolve_device as resolve_device
 from .executor import Executor as Executor
-from .executor import open_executor as open_executor
+from .fingerprint import fingerprint_code as fingerprint_code
 from .folder import RunRecord as RunRecord
 from .folder import read_run as read_run
 from .processes import process_pool as process_pool
@@ -21,3 +21,5 @@ from .tensor_storage import load_state as load_state
 from .tensor_storage import load_tensors as load_tensors
 from .tensor_storage import save_state as save_state
 from .tensor_storage import save_tensors as save_tensors
+from .workers import open_executor as open_executor
+from .workers import open_workers as open_workers

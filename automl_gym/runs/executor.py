@@ -9,7 +9,6 @@ from typing import Any, Self
 from .tasks import Outcome, Shared, attempt
 
 POLL_SECONDS = 0.1  # how often a wait for workers looks for a request to stop
-MAX_WORKERS = 1024
 
 
 class Executor(abc.ABC):
@@ -69,18 +68,3 @@ class InlineExecutor(Executor):
 
     def _store(self, key: str, value: Any) -> None:
         self._values[key] = value
-
-
-def open_executor(workers: int = 1, scheduler: str | None = None) -> Executor:
-    """The Dask cluster at `scheduler` if one is given, else `workers` local processes. One worker is this process."""
-    if not 1 <= workers <= MAX_WORKERS:
-        raise ValueError(f"workers must be from 1 to {MAX_WORKERS}, got {workers}")
-    if scheduler is not None:
-        from .cluster import ClusterExecutor
-
-        return ClusterExecutor(scheduler)
-    if workers > 1:
-        from .pool import PoolExecutor
-
-        return PoolExecutor(workers)
-    return InlineExecutor()

@@ -14,6 +14,7 @@ CHECKPOINT = "checkpoint.pt"
 RESULT = "result.json"
 REPORT = "report.html"
 LOCK = ".lock"
+SETTINGS_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ def read_run(folder: str | Path) -> RunRecord:
     folder = Path(folder)
     if not (folder / SETTINGS).is_file():
         raise FileNotFoundError(f"{folder} holds no run: it has no {SETTINGS}")
-    stored = load_json(folder / SETTINGS, kind="settings")
+    stored = load_json(folder / SETTINGS, kind="settings", version=SETTINGS_VERSION)
     return RunRecord(
         folder=folder,
         command=stored["command"],

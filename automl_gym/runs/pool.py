@@ -1,7 +1,6 @@
 """Worker processes on this machine."""
 
 import os
-import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
@@ -45,20 +44,20 @@ class Worker:
         """Sends SIGTERM if a task is under way, and returns that task."""
         if self._task is None or self._task.done():
             return []
-        self._signal(signal.SIGTERM)
+        self._send(psutil.Process.terminate)
         return [self._task]
 
     def kill(self) -> None:
         if self._pool is not None:
-            self._signal(signal.SIGKILL)
+            self._send(psutil.Process.kill)
             self._pool.shutdown(cancel_futures=True)
         self._pool, self._holds, self._task = None, set(), None
 
-    def _signal(self, number: int) -> None:
+    def _send(self, signal: Callable[[psutil.Process], None]) -> None:
         with suppress(BrokenExecutor, psutil.NoSuchProcess):
             process = psutil.Process(self._pid.result())
             if process.ppid() == os.getpid():  # a dead worker's number may be another process's by now
-                process.send_signal(number)
+                signal(process)
 
 
 class PoolExecutor(Executor):

@@ -51,17 +51,26 @@ class Run:
 
     @classmethod
     @contextmanager
-    def open(cls, command: str, settings: RunSettings, *, data: Any = None, show: bool = True) -> Iterator[Self]:
-        """Starts or resumes the run. `data` is a fingerprint of its inputs, or a dict of named fingerprints.
+    def open(
+        cls,
+        command: str,
+        settings: RunSettings,
+        *,
+        data: Any = None,
+        code: Mapping[str, str] | None = None,
+        show: bool = True,
+    ) -> Iterator[Self]:
+        """Starts or resumes the run, which must then have the settings, data and code that it started with.
 
-        A run inside another passes `show=False`, and leaves it to that one to say how to continue.
+        `data` is a fingerprint of its inputs, or a dict of named ones. `code` has the `fingerprint_code` of each
+        plug-in, by option. A run inside another passes `show=False`, and leaves it to that one to say how to go on.
         """
         folder = make_fresh_folder(command) if settings.out is None else Path(settings.out)
         if folder.is_file():
             raise NotADirectoryError(f"--out must be a folder, but {folder} is a file")
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder), StopRequest(show=show) as stop:
-            admit(folder, command, settings, data)
+            admit(folder, command, settings, data, code or {})
             try:
                 yield cls(folder, settings.checkpoint_seconds, stop)
             except Interrupted:

@@ -1,8 +1,8 @@
 """The settings that every command shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,15 @@ class RunSettings:
     may_differ: ClassVar[frozenset[str]] = frozenset(
         {"out", "resume", "checkpoint_seconds", "device", "workers", "scheduler"}
     )
+    # A higher value continues the run, even a finished one, from its last checkpoint.
+    may_grow: ClassVar[frozenset[str]] = frozenset()
+    # Named sets of options, for a command that has the option `preset`.
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+
+    @classmethod
+    def from_version_1(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Today's options for what a run stored in format version 1 did. One that is left out takes its default."""
+        return options
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -32,3 +41,12 @@ class RunSettings:
             raise ValueError(f"checkpoint_seconds must be 0 or more, got {self.checkpoint_seconds}")
         if self.resume and self.out is None:
             raise ValueError("--resume needs --out, the folder of the run to continue")
+
+
+def options_of(settings: Any) -> dict[str, Any]:
+    """Every option by name. A field that is made by a dataclass, such as `env`, is a group of further options."""
+    options = {}
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        options |= options_of(value) if is_dataclass(field.default_factory) else {field.name: value}
+    return options

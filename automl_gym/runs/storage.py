@@ -5,6 +5,7 @@ import enum
 import json
 import math
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,12 +15,17 @@ PARTIAL_SUFFIX = ".partial"
 
 
 def write_atomically(path: str | Path, content: bytes) -> None:
-    """Replaces the file in one step, so that a crash or a full disk leaves its old content in place."""
+    """Replaces the file in one step, so that a crash or a full disk leaves its old content in place.
+
+    A file that is replaced keeps its permissions.
+    """
     path = Path(path)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            if path.exists():  # before the content, which may be private
+                shutil.copymode(path, partial)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

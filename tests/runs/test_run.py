@@ -2,7 +2,7 @@ import errno
 import os
 import signal
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
@@ -18,7 +18,7 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
-    recipe: Recipe = Recipe()
+    recipe: Recipe = field(default_factory=Recipe)
     grid: tuple[int, int] = (2, 2)
     workers: int = 1
 
@@ -89,7 +89,7 @@ def test_resuming_a_finished_run_changes_nothing(stopped):
     [
         ("job", {"resume": False}, "abc", "already holds a run"),
         ("job", {"seed": 4}, "abc", "seed.* was 0 and is now 4"),
-        ("job", {"recipe": Recipe(16), "grid": (1, 1)}, "abc", r"(?s)--grid.*--batch-size\) was 8 and is now 16"),
+        ("job", {"recipe": Recipe(16), "grid": (1, 1)}, "abc", r"(?s)--batch-size\) was 8 and is now 16.*--grid"),
         ("job", {}, "xyz", r"data \(train\) changed"),
         ("other", {}, "abc", "holds a run of `job`"),
     ],

@@ -1,5 +1,6 @@
 from .device import gains_from_bfloat16 as gains_from_bfloat16
 from .device import resolve_device as resolve_device
+from .device import to_device as to_device
 from .executor import Executor as Executor
 from .fingerprint import fingerprint_code as fingerprint_code
 from .folder import RunRecord as RunRecord

@@ -27,3 +27,8 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def to_device(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """A copy to a CUDA GPU is queued, so the host goes on. Elsewhere that is unsafe: MPS may read freed memory."""
+    return tensor.to(device, non_blocking=device.type == "cuda")

@@ -27,14 +27,15 @@ def imagenet(model: str) -> Options:
 
 
 SHAKE_SHAKE = ("shake-26-2x32d", "shake-26-2x96d", "shake-26-2x112d")
+PYRAMIDS = ("pyramidnet-110", "pyramidnet-272")  # the authors train the first
 
 TRAINING_PRESETS: dict[str, Options] = {
     "cifar10-wrn-28-10": cifar("wrn-28-10", 0.1, 5e-4, 200),
     "cifar100-wrn-28-10": cifar("wrn-28-10", 0.1, 5e-4, 200),
     **{f"cifar10-{model}": cifar(model, 0.2, 1e-4, 600) for model in SHAKE_SHAKE},
     **{f"cifar100-{model}": cifar(model, 0.1, 5e-4, 1200) for model in SHAKE_SHAKE},
-    "cifar10-pyramidnet-272": cifar("pyramidnet-272", 0.1, 1e-4, 600),
-    "cifar100-pyramidnet-272": cifar("pyramidnet-272", 0.5, 1e-4, 1200),
+    **{f"cifar10-{model}": cifar(model, 0.1, 1e-4, 600) for model in PYRAMIDS},
+    **{f"cifar100-{model}": cifar(model, 0.5, 1e-4, 1200) for model in PYRAMIDS},
     **{
         f"fine-grained-{model}-{side}": fine_grained(model, side, batch_size)
         for model, batch_size in {"resnet50": 64, "resnet101": 48}.items()

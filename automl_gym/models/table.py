@@ -17,6 +17,7 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "shake-26-2x32d": ("shake_shake:ShakeShake", {"depth": 26, "width": 32}),
     "shake-26-2x96d": ("shake_shake:ShakeShake", {"depth": 26, "width": 96}),
     "shake-26-2x112d": ("shake_shake:ShakeShake", {"depth": 26, "width": 112}),
+    "pyramidnet-110": ("pyramidnet:PyramidNet", {"depth": 110, "alpha": 270, "bottleneck": False}),
     "pyramidnet-272": ("pyramidnet:PyramidNet", {"depth": 272, "alpha": 200}),
 }
 

@@ -13,6 +13,7 @@ PUBLISHED = {
     "shake-26-2x32d": (10, 2.9),
     "shake-26-2x96d": (10, 26.2),
     "shake-26-2x112d": (10, 35.6),  # the 2x96d figure times (112 / 96) ** 2
+    "pyramidnet-110": (10, 28.5),
     "pyramidnet-272": (10, 26.2),
     "resnet50": (1000, 25.6),
     "resnet101": (1000, 44.5),

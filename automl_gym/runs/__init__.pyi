@@ -3,6 +3,7 @@ from .device import resolve_device as resolve_device
 from .device import to_device as to_device
 from .executor import Executor as Executor
 from .fingerprint import fingerprint_code as fingerprint_code
+from .folder import Result as Result
 from .folder import RunRecord as RunRecord
 from .folder import read_run as read_run
 from .processes import process_pool as process_pool
@@ -10,6 +11,7 @@ from .progress import Progress as Progress
 from .run import Run as Run
 from .seeding import seeded as seeded
 from .settings import RunSettings as RunSettings
+from .spreadsheets import save_csv as save_csv
 from .stopping import Interrupted as Interrupted
 from .stopping import StopRequest as StopRequest
 from .storage import jsonable as jsonable

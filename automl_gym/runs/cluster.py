@@ -8,7 +8,7 @@ from typing import Any
 
 import cloudpickle
 
-from .executor import POLL_SECONDS, Executor
+from .executor import POLL_SECONDS, Executor, type_of_device
 from .stopping import raise_if_stop_requested
 from .tasks import WORKER_DIED, Outcome, Shared, drop_shared, keep_shared, run_task, unpacked
 
@@ -41,6 +41,13 @@ class ClusterExecutor(Executor):
         self._keys: list[str] = []
         if not self._client.nthreads():
             print(f"The scheduler at {scheduler} has no workers yet. Tasks will wait for them.", file=sys.stderr)
+
+    def device_type(self, device: str) -> str:
+        """Asks the first worker that is free, since this machine's hardware says nothing of theirs."""
+        (outcome,) = self.map(type_of_device, [device])
+        if outcome.error is not None:
+            raise ValueError(f"a worker of the cluster cannot use --device {device}: {outcome.error}")
+        return outcome.value
 
     def map(
         self, function: Callable[..., Any], items: Iterable[Any], shared: Shared | None = None

@@ -32,6 +32,10 @@ class Executor(abc.ABC):
         self._store(shared.key, value)
         return shared
 
+    def device_type(self, device: str) -> str:
+        """What `device` comes to where the tasks run, such as "cuda" for "auto" on workers that have a GPU."""
+        return type_of_device(device)
+
     @abc.abstractmethod
     def map(
         self, function: Callable[..., Any], items: Iterable[Any], shared: Shared | None = None
@@ -48,6 +52,12 @@ class Executor(abc.ABC):
 
     @abc.abstractmethod
     def _store(self, key: str, value: Any) -> None: ...
+
+
+def type_of_device(device: str) -> str:
+    from .device import resolve_device  # with torch, which a Dask scheduler need not load
+
+    return resolve_device(device).type
 
 
 class InlineExecutor(Executor):

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,14 @@ LOCK = ".lock"
 SETTINGS_VERSION = 2
 
 
+class Result(dict[str, Any]):
+    """What a run's result.json holds. `folder` is the run's."""
+
+    def __init__(self, content: Mapping[str, Any], folder: Path) -> None:
+        super().__init__(content)
+        self.folder = folder
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
     """What a run has written so far. `result` is None until it has finished."""
@@ -25,7 +34,7 @@ class RunRecord:
     command: str
     settings: dict[str, Any]
     log: list[dict[str, Any]]
-    result: dict[str, Any] | None
+    result: Result | None
 
 
 def read_run(folder: str | Path) -> RunRecord:
@@ -50,8 +59,8 @@ def read_log(folder: Path) -> list[dict[str, Any]]:
     return [unstamp(parse_json(line, path), path, "log", 1) for line in lines]
 
 
-def read_result(folder: Path) -> dict[str, Any] | None:
-    return load_json(folder / RESULT, kind="result") if (folder / RESULT).exists() else None
+def read_result(folder: Path) -> Result | None:
+    return Result(load_json(folder / RESULT, kind="result"), folder) if (folder / RESULT).exists() else None
 
 
 def make_fresh_folder(command: str) -> Path:

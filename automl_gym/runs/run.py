@@ -12,7 +12,7 @@ from typing import Any, Self
 import filelock
 
 from .admission import admit
-from .folder import CHECKPOINT, LOCK, LOG, RESULT, make_fresh_folder, read_result
+from .folder import CHECKPOINT, LOCK, LOG, RESULT, Result, make_fresh_folder, read_result
 from .settings import RunSettings
 from .stopping import Interrupted, StopRequest
 from .storage import PARTIAL_SUFFIX, jsonable, save_json, stamp
@@ -107,13 +107,12 @@ class Run:
             with (self.folder / LOG).open("a", encoding="utf-8") as log:
                 log.write(json.dumps(stamp(jsonable(record), "log", 1)) + "\n")
 
-    def finish(self, result: Mapping[str, Any]) -> dict[str, Any]:
+    def finish(self, result: Mapping[str, Any]) -> Result:
         """Writes result.json, which marks the run as finished, and returns what it holds."""
         if self.result is None:
             finished = jsonable({**result, "resumed_from": self.resumed_from})
             save_json(self.folder / RESULT, finished, kind="result")
-            self.result = finished
-            return finished
+            self.result = Result(finished, self.folder)
         return self.result
 
     def _read_checkpoint(self) -> dict[str, Any] | None:

@@ -67,6 +67,14 @@ def test_a_shared_input_is_unpacked_once_in_each_worker(executor):
     assert os.getpid() not in dict(seen)
 
 
+def test_the_hardware_is_that_of_the_workers(cluster, inline, monkeypatch):
+    theirs = inline.device_type("auto")
+    monkeypatch.setattr("automl_gym.runs.device.resolve_device", lambda name: torch.device("meta"))
+    assert (inline.device_type("auto"), cluster.device_type("auto")) == ("meta", theirs)
+    with pytest.raises(ValueError, match=r"a worker.*cuda:99"):
+        cluster.device_type("cuda:99")
+
+
 def test_losing_a_dask_worker_loses_no_task(cluster, dask_cluster, tmp_path):
     def task(item, shared):
         while not (tmp_path / "killed").exists():

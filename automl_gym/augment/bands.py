@@ -7,17 +7,17 @@ each stage together lets their misses overlap, and going by source makes the bra
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import float32, int64, uint64
 from numba.extending import register_jitable
 
 from automl_gym.augment import plan, tiles
-from automl_gym.augment.plan import GREY_LEVEL, Dice, Plan, is_applied, plan_patch, warp_matrix
+from automl_gym.augment.plan import GREY_LEVEL, DrawRules, Plan, is_applied, plan_patch, warp_matrix
 from automl_gym.augment.primitives import Source
-from automl_gym.augment.table import CURVE, Table
+from automl_gym.augment.table import CURVE, OperationTable
 from automl_gym.augment.tiles import SPARE_BYTES, Shape, compiled, copy_rows
 from automl_gym.augment.vectors import copy_bytes
 
-for _shared in (plan.bits, plan.random_bits, plan.partner_of, is_applied, plan_patch, warp_matrix):
+for _shared in (plan.bits, plan.random_bits, plan.partner_of, plan.magnitude_step, is_applied, plan_patch, warp_matrix):
     register_jitable(_nrt=False, forceinline=True, error_model="numpy")(_shared)
 
 GROUP_BYTES = 8192  # of tiles that are packed, made and unpacked together: they must fit the first-level cache
@@ -32,6 +32,15 @@ class Pixels(NamedTuple):
     plane: int
     line: int
     depth: int
+
+
+class PerPatch(NamedTuple):
+    """[B, rows, columns] each. The first two are read and the others written."""
+
+    ops: Any
+    magnitudes: Any  # empty if they are to be drawn
+    applied: Any
+    mixed: Any  # the partner's pixels, in fixed point
 
 
 class Workspace(NamedTuple):
@@ -69,36 +78,41 @@ def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
 
 @compiled
 def plan_bands(
-    work: Workspace, table: Table, dice: Dice, ops: Any, steps: Any, image: int, bands: Any, whole: Shape
+    work: Workspace, table: OperationTable, rules: DrawRules, each: PerPatch, image: int, bands: Any, whole: Shape
 ) -> int:
-    """Fills the queues and turns `ops` into those applied. Returns the pixels taken from the partner."""
-    _, rows, columns = ops.shape
-    count = mixed = 0
+    """Fills the queues, and the bands' part of `each`. Returns how many operations and magnitudes are out of range."""
+    _, rows, columns = each.ops.shape
+    count = faults = 0
     # Half the patches are left alone by default. They are sifted out first, with no branch to mispredict.
     for row in range(*bands):
         for column in range(columns):
             at = uint64(image), uint64(row), uint64(column)
-            applied = is_applied(table, dice, (image * rows + row) * columns + column, ops[at])
-            ops[at] = (ops[at] + 1) * applied - 1
+            op = each.ops[at]
+            valid = len(each.magnitudes) == 0 or 0 <= each.magnitudes[at] <= 1
+            valid &= (op >= -1) & (op < len(table.ignores_magnitude) - 1)
+            applied = valid & is_applied(table, rules, (image * rows + row) * columns + column, op)
+            each.applied[at], each.mixed[at] = (op + 1) * applied - 1, 0
             work.places[uint64(count)] = row << 16 | column
             count += applied
+            faults += not valid
     tiles.fill(work.waiting, 0, SOURCES, 0)
     for index in range(uint64(count)):
         row, column = work.places[index] >> 16, work.places[index] & 0xFFFF
-        top, left = work.tops[uint64(row)], work.lefts[uint64(column)]
+        at = uint64(image), uint64(row), uint64(column)
+        top, left = work.tops[at[1]], work.lefts[at[2]]
         height, width = work.tops[uint64(row + 1)] - top, work.lefts[uint64(column + 1)] - left
-        op = ops[uint64(image), uint64(row), uint64(column)]
-        if len(steps):
-            step = steps[uint64(image), uint64(row), uint64(column)]
-            dice = Dice(dice.key, dice.chance, step, step)
-        todo = plan_patch(table, dice, (image * rows + row) * columns + column, op, height, width)
-        mixed += todo.mixed
+        own = rules
+        if len(each.magnitudes):
+            step = int64(np.rint(each.magnitudes[at] * float32(rules.highest)))
+            own = DrawRules(rules.key, rules.chance, step, step)
+        todo = plan_patch(table, own, (image * rows + row) * columns + column, each.ops[at], height, width)
+        each.mixed[at] = todo.mixed
         _store(work.plans[index], todo, top, left, height, width)
     for index in range(uint64(count)):
         source = uint64(_stored(work.plans[index], whole)[0].source)
         work.queues[source, work.waiting[source]] = index
         work.waiting[source] += 1
-    return mixed
+    return faults
 
 
 @compiled
@@ -115,7 +129,14 @@ def _stored(at: Any, whole: Shape) -> tuple[Plan, tuple[int, int], Shape]:
 
 @compiled
 def execute_bands(
-    work: Workspace, table: Table, images: Pixels, out: Pixels, image: int, partner: int, bands: Any, whole: Shape
+    work: Workspace,
+    table: OperationTable,
+    images: Pixels,
+    out: Pixels,
+    image: int,
+    partner: int,
+    bands: Any,
+    whole: Shape,
 ) -> None:
     _copy_lines(out, images, image, work.tops[bands[0]], work.tops[bands[1]], whole.planes)
     for source in range(SOURCES - 1):  # all but NOTHING
@@ -137,7 +158,7 @@ def execute_bands(
 
 
 @compiled
-def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: Table, source: int, todo: Plan) -> None:
+def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: OperationTable, source: int, todo: Plan) -> None:
     size = shape.planes * shape.height * shape.width * shape.depth
     if source == Source.BLACK:
         tiles.fill(made, 0, size, 0)

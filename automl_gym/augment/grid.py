@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from automl_gym.runs import to_device
+
 MAX_GRID = 32
 
 
@@ -72,5 +74,5 @@ def _by_size(side: int, count: int, device: torch.device) -> list[tuple[int, tor
     for size in np.unique(np.diff(edges)).tolist():
         patches = np.flatnonzero(np.diff(edges) == size)
         pixels = (edges[patches, None] + np.arange(size)).ravel()
-        groups.append((size, *(torch.from_numpy(index).to(device, non_blocking=True) for index in (patches, pixels))))
+        groups.append((size, *(to_device(torch.from_numpy(index), device) for index in (patches, pixels))))
     return groups

@@ -1,5 +1,6 @@
 """The back end for any device: the primitives in torch and Kornia, on all patches of one size at once."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,64 +10,84 @@ from kornia.color import rgb_to_grayscale
 from kornia.filters import filter2d
 from torch import Tensor
 
+from automl_gym.augment.checks import check_values
 from automl_gym.augment.cuda_graphs import replay
 from automl_gym.augment.grid import Block, blocks
-from automl_gym.augment.plan import GREY_LEVEL, LUMA_WEIGHTS, Dice, Plan, bits, partner_of, plan_patch, warp_matrix
-from automl_gym.augment.primitives import Operation, Source
-from automl_gym.augment.table import CURVE, ONE, Table, tabulate
+from automl_gym.augment.plan import (
+    GREY_LEVEL,
+    LUMA_WEIGHTS,
+    DrawRules,
+    Plan,
+    bits,
+    mix_labels,
+    partner_of,
+    plan_patch,
+    warp_matrix,
+)
+from automl_gym.augment.primitives import Source
+from automl_gym.augment.table import CURVE, ONE, OperationTable, Tabulated
+from automl_gym.runs import to_device
 
 
 class Constants(NamedTuple):
-    table: Table
+    table: OperationTable
     luma_weights: Tensor
     smooth_kernel: Tensor
 
 
 def execute(
-    images: Tensor, ops: Tensor, steps: Tensor | None, operations: tuple[Operation, ...], dice: Dice
-) -> tuple[Tensor, ...]:
-    """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
+    images: Tensor,
+    ops: Tensor,
+    magnitudes: Tensor | None,
+    labels: Tensor | None,
+    tabulated: Tabulated,
+    rules: DrawRules,
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
+    """The new images and labels, and each patch's operation and mixed pixels."""
+    check_values(ops, magnitudes, tabulated.count)
     grid = blocks(*images.shape[2:], *ops.shape[1:], images.device)
-    constants = _constants(operations, steps is not None, images.device)
+    constants = _constants(tabulated, images.device)
 
-    def run(images: Tensor, ops: Tensor, numbers: Tensor, steps: Tensor | None = None) -> tuple[Tensor, ...]:
-        return _execute(images, ops, steps, grid, constants, Dice(*numbers.unbind()))
+    def run(images: Tensor, ops: Tensor, numbers: Tensor, magnitudes: Tensor | None = None) -> tuple[Tensor, ...]:
+        return _execute(images, ops, magnitudes, grid, constants, DrawRules(*numbers.unbind()))
 
-    inputs = (images, ops, torch.tensor(dice).to(images.device, non_blocking=True), *([] if steps is None else [steps]))
+    given = (images, ops, torch.tensor(rules), magnitudes)
+    inputs = tuple(to_device(tensor, images.device) for tensor in given if tensor is not None)
     with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):
-        return replay(operations, run, inputs) if images.is_cuda else run(*inputs)
+        out, applied, partners, mixed = replay(tabulated, run, inputs) if images.is_cuda else run(*inputs)
+    if labels is not None:
+        labels = mix_labels(labels, partners, mixed, math.prod(images.shape[2:]))
+    return out, labels, applied, mixed
 
 
 @lru_cache(maxsize=8)
-def _constants(operations: tuple[Operation, ...], chosen_magnitudes: bool, device: torch.device) -> Constants:
-    table = Table(
-        *(torch.from_numpy(array).to(device, non_blocking=True) for array in tabulate(operations, chosen_magnitudes))
-    )
+def _constants(tabulated: Tabulated, device: torch.device) -> Constants:
+    table = OperationTable(*(to_device(torch.from_numpy(array), device) for array in tabulated.table))
     weights = torch.tensor(LUMA_WEIGHTS, dtype=torch.float32) / ONE
     kernel = torch.tensor([[[1, 1, 1], [1, 5, 1], [1, 1, 1]]], dtype=torch.float32)
-    return Constants(table, weights.to(device, non_blocking=True), kernel.to(device, non_blocking=True))
+    return Constants(table, to_device(weights, device), to_device(kernel, device))
 
 
 def _execute(
-    images: Tensor, ops: Tensor, steps: Tensor | None, grid: tuple[Block, ...], fixed: Constants, dice: Dice
+    images: Tensor, ops: Tensor, magnitudes: Tensor | None, grid: tuple[Block, ...], fixed: Constants, rules: DrawRules
 ) -> tuple[Tensor, ...]:
     batch, device = len(images), images.device
-    out, applied = torch.empty_like(images), torch.empty_like(ops)
+    out, applied, mixed = torch.empty_like(images), torch.empty_like(ops), torch.empty_like(ops)
     numbers = torch.arange(ops.numel(), device=device).view(ops.shape)
-    partners = partner_of(dice.key, torch.arange(batch, device=device), batch)
-    mixed = torch.zeros_like(partners)
+    partners = partner_of(rules.key, torch.arange(batch, device=device), batch)
+    steps = None if magnitudes is None else (magnitudes.nan_to_num().clamp_(0, 1) * rules.highest).round_().long()
     for block in grid:
         chosen = block.of(ops)
         size = torch.full_like(chosen, block.height), torch.full_like(chosen, block.width)
         if steps is not None:
-            dice = dice._replace(lowest=block.of(steps), highest=block.of(steps))
-        plan = plan_patch(fixed.table, dice, block.of(numbers), chosen, *size)
+            rules = rules._replace(lowest=block.of(steps), highest=block.of(steps))
+        plan = plan_patch(fixed.table, rules, block.of(numbers), chosen, *size)
         donors = (
             partners[:, None] * len(chosen) // batch + torch.arange(len(chosen) // batch, device=device)
         ).flatten()
         block.paste(out, _apply(block.cut(images), donors, plan, fixed))
         applied[:, block.rows[:, None], block.columns] = plan.op.view(batch, len(block.rows), -1)
-        mixed += plan.mixed.view(batch, -1).sum(1)
+        mixed[:, block.rows[:, None], block.columns] = plan.mixed.view(batch, len(block.rows), -1)
     return out, applied, partners, mixed
 
 

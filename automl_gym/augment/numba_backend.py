@@ -1,24 +1,31 @@
 """The CPU back end: one fused pass that plans each patch and executes the plan while its pixels are in cache.
 
-Numba renews its cache on disk only when this file changes: touch it after editing any code that it compiles.
+Tensors reach the kernel as plain addresses, which costs far less than making arrays of them.
 """
 
+import hashlib
 import os
 import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+from numba.extending import register_jitable
+from torch import Tensor
 
-from automl_gym.augment.bands import Pixels, execute_bands, new_workspace, plan_bands
-from automl_gym.augment.plan import Dice, partner_of
-from automl_gym.augment.table import Table
+from automl_gym.augment.bands import PerPatch, Pixels, execute_bands, new_workspace, plan_bands
+from automl_gym.augment.checks import check_values
+from automl_gym.augment.plan import DrawRules, mix_labels, partner_of
+from automl_gym.augment.table import ONE, OperationTable, Tabulated
 from automl_gym.augment.tiles import Shape
+from automl_gym.augment.vectors import as_pointer
 
 _FORMATS = {1: torch.contiguous_format, 3: torch.channels_last}
 _MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-_NO_STEPS = np.empty((0, 0, 0), np.int64)
 BYTES_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
 # Numba's pools may abort when entered from two threads or after a fork. Whoever finds this lock taken runs serially,
 # and a forked child, such as a DataLoader worker, holds it for good.
@@ -28,102 +35,154 @@ if hasattr(os, "register_at_fork"):
 
 
 def execute(
-    images: torch.Tensor, ops: torch.Tensor, steps: torch.Tensor | None, table: Table, dice: Dice
-) -> tuple[torch.Tensor, ...]:
-    """The new images, the operations applied [B, rows, columns], and each image's partner and mixed pixels [B]."""
-    batch, channels, height, width = images.shape
-    depth = channels if images.stride(1) == 1 else 1
-    if images.stride(3) != depth:  # any distance between lines will do, but none between pixels
+    images: Tensor,
+    ops: Tensor,
+    magnitudes: Tensor | None,
+    labels: Tensor | None,
+    tabulated: Tabulated,
+    rules: DrawRules,
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor]:
+    """The new images and labels, and each patch's operation and mixed pixels."""
+    (batch, channels, height, width), strides = images.shape, images.stride()
+    depth = channels if strides[1] == 1 else 1
+    if strides[3] != depth:  # any distance between lines will do, but none between pixels
         images = images.clone(memory_format=_FORMATS[depth])
-    out = torch.empty(images.shape, dtype=torch.uint8, memory_format=_FORMATS[depth])
-    applied = np.array(ops.numpy(), np.int64, order="C")
-    partners, mixed = np.empty(batch, np.int64), np.zeros(ops.shape[:2], np.int64)
-    chosen = _NO_STEPS if steps is None else steps.contiguous().numpy()
-    shape = (channels // depth, height, width, depth)
+        strides = images.stride()
+    ops, magnitudes = _packed(ops), None if magnitudes is None else _packed(magnitudes)
+    out = torch.empty_like(images, memory_format=_FORMATS[depth])
+    applied, mixed = torch.empty_like(ops), torch.empty_like(ops)
+    old = new = None
+    if labels is not None and labels.dtype == torch.float32 and not labels.requires_grad:
+        old = _packed(labels)
+        new = torch.empty_like(old)
     # Plain tuples, because Numba takes far longer to recognise named ones.
     job = (
-        _pixels(images, depth),
-        _pixels(out, depth),
-        shape,
-        applied,
-        chosen,
-        partners,
-        mixed,
-        tuple(table),
-        tuple(dice),
+        (images.data_ptr(), strides[0], strides[1], strides[2], out.data_ptr()),
+        (channels // depth, height, width, depth),
+        (*ops.shape, ops.data_ptr(), _address(magnitudes), applied.data_ptr(), mixed.data_ptr()),
+        (0 if old is None else old.shape[1], _address(old), _address(new)),
+        (*rules,),
+        *tabulated.table,
     )
-    threads = min(torch.get_num_threads(), _MOST_THREADS, images.numel() // BYTES_PER_THREAD)
+    threads = min(torch.get_num_threads(), _MOST_THREADS, batch * channels * height * width // BYTES_PER_THREAD)
     if threads > 1 and _pool.acquire(blocking=False):
         try:
-            _run_threaded(threads, job)
+            faults = _run_threaded(threads, job)
         finally:
             _pool.release()
     else:
-        _run_share(0, 1, *job)
-    return out, torch.from_numpy(applied), torch.from_numpy(partners), torch.from_numpy(mixed.sum(1))
+        faults = _run_share(0, 1, *job)
+    if faults:
+        check_values(ops, magnitudes, tabulated.count)
+    if labels is not None and new is None:
+        new = mix_labels(labels, partner_of(rules.key, torch.arange(batch), batch), mixed, height * width)
+    return out, new, applied, mixed
 
 
-def _pixels(images: torch.Tensor, depth: int) -> tuple[Any, ...]:
-    """The fields of `Pixels`, with no copy."""
-    span = 1 + sum((size - 1) * stride for size, stride in zip(images.shape, images.stride(), strict=True))
-    return images.as_strided((span,), (1,)).numpy(), *images.stride()[:3], depth
+def _packed(tensor: Tensor) -> Tensor:
+    return tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.cpu().contiguous()
 
 
-def _run_threaded(threads: int, job: tuple[Any, ...]) -> None:
-    torch_threads = torch.get_num_threads()
-    numba_threads = numba.get_num_threads()
-    if torch.get_num_threads() != torch_threads:  # starting Numba's pool resets the OpenMP setting that torch reads
-        torch.set_num_threads(torch_threads)
-    if numba_threads == torch_threads:
-        _run_shares(threads, *job)
-        return
-    numba.set_num_threads(threads)
+def _address(tensor: Tensor | None) -> int:
+    return 0 if tensor is None else tensor.data_ptr()
+
+
+def _run_threaded(threads: int, job: tuple[Any, ...]) -> int:
+    _start_pool()
+    if torch.get_num_threads() >= _MOST_THREADS:
+        return _run_shares(threads, *job)
+    before = numba.get_num_threads()
+    numba.set_num_threads(torch.get_num_threads())  # OpenMP keeps its threads only while their number stays the same
     try:
-        _run_shares(threads, *job)
+        return _run_shares(threads, *job)
     finally:
-        numba.set_num_threads(numba_threads)
+        numba.set_num_threads(before)
 
 
-@numba.njit(cache=True, nogil=True, parallel=True)
+@cache
+def _start_pool() -> None:
+    threads = torch.get_num_threads()
+    numba.get_num_threads()
+    torch.set_num_threads(threads)  # starting Numba's pool resets the OpenMP setting that torch reads
+
+
+def _cached_on_disk(**options: Any) -> Callable[[Any], Any]:
+    """Numba renews its cache only when the function's own file changes, so its name stands for the whole package."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+    def decorate(function: Any) -> Any:
+        function.__qualname__ += "_" + hashlib.blake2b(code, digest_size=6).hexdigest()
+        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+    return decorate
+
+
+@_cached_on_disk(parallel=True)
 def _run_shares(
-    shares: int,
-    images: Any,
-    out: Any,
-    layout: Any,
-    ops: Any,
-    steps: Any,
-    partners: Any,
-    mixed: Any,
-    arrays: Any,
-    numbers: Any,
-) -> None:
-    rows, curves, ignores_magnitude = arrays
+    shares: int, pixels: Any, layout: Any, patches: Any, labels: Any, rules: Any, rows: Any, curves: Any, ignores: Any
+) -> int:
+    faults = 0
     for share in numba.prange(shares):
-        table = (rows, curves, ignores_magnitude)
-        _run_share(np.int64(share), shares, images, out, layout, ops, steps, partners, mixed, table, numbers)
+        faults += _run_share(np.int64(share), shares, pixels, layout, patches, labels, rules, rows, curves, ignores)
+    _mix_labels(labels, _per_patch(patches).mixed, Shape(*layout), DrawRules(*rules))
+    return faults
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@_cached_on_disk()
 def _run_share(
-    share: Any,
-    shares: int,
-    images: Any,
-    out: Any,
-    layout: Any,
-    ops: Any,
-    steps: Any,
-    partners: Any,
-    mixed: Any,
-    arrays: Any,
-    numbers: Any,
-) -> None:
-    """Does one thread's share of the bands, a band being one row of patches of one image."""
-    whole, table, dice = Shape(*layout), Table(*arrays), Dice(*numbers)
-    batch, rows, columns = ops.shape
-    work = new_workspace(whole, rows, columns)
+    share: Any, shares: int, pixels: Any, layout: Any, patches: Any, labels: Any, numbers: Any, *arrays: Any
+) -> int:
+    """Does one thread's share of the bands, a band being one row of patches of one image. Counts the bad values."""
+    whole, table, rules, each = Shape(*layout), OperationTable(*arrays), DrawRules(*numbers), _per_patch(patches)
+    batch, rows, columns = each.ops.shape
+    images, out = _pixels(pixels, batch, whole)
+    work, faults = new_workspace(whole, rows, columns), 0
     first, end = batch * rows * share // shares, batch * rows * (share + 1) // shares
     for image in range(first // rows, (end + rows - 1) // rows):
         bands = max(first - image * rows, 0), min(end - image * rows, rows)
-        partners[image] = partner_of(dice.key, image, batch)
-        mixed[image, bands[0]] = plan_bands(work, table, dice, ops, steps, image, bands, whole)
-        execute_bands(work, table, Pixels(*images), Pixels(*out), image, partners[image], bands, whole)
+        faults += plan_bands(work, table, rules, each, image, bands, whole)
+        execute_bands(work, table, images, out, image, partner_of(rules.key, image, batch), bands, whole)
+    if shares == 1:
+        _mix_labels(labels, each.mixed, whole, rules)
+    return faults
+
+
+@register_jitable
+def _pixels(job: Any, batch: int, whole: Shape) -> tuple[Pixels, Pixels]:
+    """The images as they lie, and the packed output."""
+    source, image, plane, line, target = job
+    planes, height, width, depth = whole
+    run = width * depth
+    span = (batch - 1) * image + (planes - 1) * plane + (height - 1) * line + run
+    out = numba.carray(as_pointer(target), batch * planes * height * run, np.uint8)
+    images = Pixels(numba.carray(as_pointer(source), span, np.uint8), image, plane, line, depth)
+    return images, Pixels(out, planes * height * run, height * run, run, depth)
+
+
+@register_jitable
+def _per_patch(job: Any) -> PerPatch:
+    batch, rows, columns, ops, magnitudes, applied, mixed = job
+    return PerPatch(
+        numba.carray(as_pointer(ops), (batch, rows, columns), np.int64),
+        numba.carray(as_pointer(magnitudes), (batch if magnitudes else 0, rows, columns), np.float32),
+        numba.carray(as_pointer(applied), (batch, rows, columns), np.int64),
+        numba.carray(as_pointer(mixed), (batch, rows, columns), np.int64),
+    )
+
+
+@register_jitable
+def _mix_labels(job: Any, mixed: Any, whole: Shape, rules: DrawRules) -> None:
+    """`mix_labels` for float32."""
+    classes, source, target = job
+    batch, rows, columns = mixed.shape
+    old = numba.carray(as_pointer(source), (batch, classes), np.float32)
+    new = numba.carray(as_pointer(target), (batch, classes), np.float32)
+    for image in range(batch):
+        total = 0
+        for row in range(rows):
+            for column in range(columns):
+                total += mixed[image, row, column]
+        share = np.float32(total / (ONE * whole.height * whole.width))
+        own, other, out = old[image], old[partner_of(rules.key, image, batch)], new[image]
+        for index in range(classes):
+            out[index] = own[index] + share * (other[index] - own[index])

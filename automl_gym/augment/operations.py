@@ -1,6 +1,6 @@
 """The paper's fifteen operations, each a function from random draws to one primitive."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
@@ -82,3 +82,31 @@ OPERATIONS: Mapping[str, Operation] = MappingProxyType(
     }
 )
 OPS = tuple(OPERATIONS)
+Operations = Mapping[str, Operation | str] | Iterable[Operation | str]
+
+
+def find_operations(operations: Operations) -> dict[str, Operation]:
+    """Operations by name, from a mapping or a list of functions and built-in names, such as `["rotate", blur]`."""
+    if isinstance(operations, set | frozenset) or not isinstance(operations, Iterable):
+        raise TypeError(f"operations must be a list or a mapping, whose order numbers them; got {operations!r}")
+    listed = [operations] if isinstance(operations, str) else operations
+    pairs = listed.items() if isinstance(listed, Mapping) else ((_name_of(each), each) for each in listed)
+    found: dict[str, Operation] = {}
+    for name, operation in pairs:
+        if name in found:
+            raise ValueError(f"operations has two called {name!r}: drop one, or name them in a mapping")
+        if isinstance(operation, str) and operation not in OPERATIONS:
+            raise ValueError(f"operations: {operation!r} is none of {', '.join(OPS)}")
+        found[name] = OPERATIONS[operation] if isinstance(operation, str) else operation
+        if not callable(found[name]):
+            raise TypeError(f"operations must be functions or built-in names, got {operation!r}")
+    if not found:
+        raise ValueError("operations must hold at least one operation")
+    return found
+
+
+def _name_of(operation: Operation | str) -> str:
+    if isinstance(operation, str):
+        return operation
+    built_in = (name for name, known in OPERATIONS.items() if known is operation)
+    return next(built_in, getattr(operation, "__name__", type(operation).__name__))

@@ -22,7 +22,7 @@ from automl_gym.augment.table import (
     XY,
     YX,
     YY,
-    Table,
+    OperationTable,
 )
 
 Ints = Any  # one int64 under Numba, an int64 tensor under torch
@@ -33,7 +33,7 @@ LUMA_WEIGHTS = (19595, 38470, 7471)  # Pillow's, in fixed point
 _PARTNER = int(Source.PARTNER)
 
 
-class Dice(NamedTuple):
+class DrawRules(NamedTuple):
     """All that decides one call's random draws."""
 
     key: Ints
@@ -69,19 +69,24 @@ def random_bits(key: Ints, counter: Ints) -> Ints:
     return number ^ bits(number, 31, 33)
 
 
-def is_applied(table: Table, dice: Dice, patch: Ints, op: Ints) -> Ints:
-    lucky = bits(random_bits(dice.key, 2 * patch), 0, 20) < dice.chance
+def is_applied(table: OperationTable, rules: DrawRules, patch: Ints, op: Ints) -> Ints:
+    lucky = bits(random_bits(rules.key, 2 * patch), 0, 20) < rules.chance
     return (op >= 0) & (op < len(table.ignores_magnitude) - 1) & lucky
 
 
-def plan_patch(table: Table, dice: Dice, patch: Ints, op: Ints, height: Ints, width: Ints) -> Plan:
+def magnitude_step(rules: DrawRules, patch: Ints, whole_range: Ints = 0) -> Ints:
+    """A patch's magnitude out of `STEPS`: within the rules' range, or anywhere if `whole_range` is 1."""
+    span = (rules.highest - rules.lowest) * (1 - whole_range) + STEPS * whole_range
+    drawn = 2 * bits(random_bits(rules.key, 2 * patch), 20, DRAW_BITS) + 1
+    return rules.lowest * (1 - whole_range) + (drawn * (span + 1) >> DRAW_BITS + 1)
+
+
+def plan_patch(table: OperationTable, rules: DrawRules, patch: Ints, op: Ints, height: Ints, width: Ints) -> Plan:
     """The plan for patch number `patch` of the batch, which has the given size and for which `op` was chosen."""
-    what, where = random_bits(dice.key, 2 * patch), random_bits(dice.key, 2 * patch + 1)
-    slots, applied = len(table.ignores_magnitude), is_applied(table, dice, patch, op)
+    what, where = random_bits(rules.key, 2 * patch), random_bits(rules.key, 2 * patch + 1)
+    slots, applied = len(table.ignores_magnitude), is_applied(table, rules, patch, op)
     slot = (op + 1) * applied
-    free = table.ignores_magnitude[slot]
-    span = (dice.highest - dice.lowest) * (1 - free) + STEPS * free
-    step = dice.lowest * (1 - free) + ((2 * bits(what, 20, DRAW_BITS) + 1) * (span + 1) >> DRAW_BITS + 1)
+    step = magnitude_step(rules, patch, table.ignores_magnitude[slot])
     row = ((step * slots + slot) * VARIANTS + bits(what, 40, VARIANT_BITS)) * applied
     source, keep = table.rows[row, SOURCE], table.rows[row, KEEP]
     box_height = (table.rows[row, HEIGHT] * height + ONE // 2) >> 16
@@ -97,7 +102,15 @@ def partner_of(key: Ints, image: Ints, batch: int) -> Ints:
     return (image + 1 + bits(random_bits(key, ~image), 0, 40) % max(batch - 1, 1)) % batch
 
 
-def warp_matrix(table: Table, row: Ints, height: Ints, width: Ints) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints]:
+def mix_labels(labels: Any, partners: Ints, mixed: Ints, pixels: int) -> Any:
+    """Tensors only: moves each image's share of mixed pixels from its label to its partner's."""
+    share = mixed.sum((1, 2)) / (ONE * pixels)
+    return labels.lerp(labels.index_select(0, partners), share.to(labels.dtype).unsqueeze(1))
+
+
+def warp_matrix(
+    table: OperationTable, row: Ints, height: Ints, width: Ints
+) -> tuple[Ints, Ints, Ints, Ints, Ints, Ints]:
     """(a, b, c, d, e, f), such that the pixel at (x, y) is read from (a x + b y + c >> 17, d x + e y + f >> 17)."""
     xx, xy, yx, yy = table.rows[row, XX], table.rows[row, XY], table.rows[row, YX], table.rows[row, YY]
     # One more bit than the table has, as pixel centres and the patch's centre lie on halves.

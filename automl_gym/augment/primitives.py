@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 Values = float | np.ndarray
 
@@ -80,4 +81,5 @@ class Blend:
 
 
 Primitive = Warp | Curve | Equalize | Blend
-Operation = Callable[[Draws], Primitive]
+# From `Draws` to a primitive; or from uint8 patches [P, C, h, w], and magnitudes [P] if it takes them, to new patches.
+Operation = Callable[..., Primitive | Tensor]

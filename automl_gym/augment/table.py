@@ -1,12 +1,14 @@
 """Operations worked out ahead for every possible draw, so that planning a patch is one look-up on any device."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
+import torch
 from scipy.special import betaincinv
 
+from automl_gym.augment.functions import PatchFunction
 from automl_gym.augment.primitives import Beta, Blend, Curve, Draws, Equalize, Operation, Primitive, Source, Warp
 
 STEPS = 1000  # magnitudes are resolved to 0.001
@@ -16,9 +18,10 @@ ONE = 1 << 16  # rows are in fixed point, so that every back end computes the sa
 SOURCE, KEEP, HEIGHT, WIDTH, CURVE, XX, XY, YX, YY, SHIFT_X, SHIFT_Y = range(11)
 COLUMNS = 11
 MAX_FACTOR = 64  # keeps a blend within 32 bits
+_NOTHING = Blend(Source.NOTHING)
 
 
-class Table(NamedTuple):
+class OperationTable(NamedTuple):
     """Arrays or tensors. Slot 0 leaves a patch alone and slot i + 1 is operation i."""
 
     rows: Any  # int32 [(STEPS + 1) * slots * VARIANTS, COLUMNS]; only step 0 if no operation has a magnitude
@@ -26,12 +29,22 @@ class Table(NamedTuple):
     ignores_magnitude: Any  # int64 [slots]: 1 where the step is drawn from the whole range
 
 
+@dataclass(frozen=True, eq=False)
+class Tabulated:
+    count: int  # of operations
+    table: OperationTable
+    has_magnitudes: bool  # whether the table has more than step 0
+    functions: dict[int, PatchFunction]  # by index; their slots leave a patch alone
+
+
 @lru_cache(maxsize=8)
-def tabulate(operations: tuple[Operation, ...], chosen_magnitudes: bool = False) -> Table:
+def tabulate(operations: tuple[Operation, ...], chosen_magnitudes: bool) -> Tabulated:
     """With `chosen_magnitudes`, a blend whose weight would be drawn from a `Beta` follows the magnitude instead."""
     variant = np.arange(VARIANTS)[:, None]
     draws = Draws(np.linspace(0, 1, STEPS + 1), 1 - 2 * (variant & 1), variant >> 1 & 1, (variant + 0.5) / VARIANTS)
-    primitives = [Blend(Source.NOTHING), *(operation(draws) for operation in operations)]
+    kinds = [_primitive_or_function(operation, draws) for operation in operations]
+    functions = {index: kind for index, kind in enumerate(kinds) if isinstance(kind, PatchFunction)}
+    primitives = [_NOTHING, *(_NOTHING if isinstance(kind, PatchFunction) else kind for kind in kinds)]
     if chosen_magnitudes:
         primitives = [replace(each, keep=1 - draws.magnitude) if _draws_weight(each) else each for each in primitives]
     steps = STEPS + 1 if any(map(_has_magnitude, primitives)) else 1  # so that thousands of set operations stay small
@@ -46,7 +59,20 @@ def tabulate(operations: tuple[Operation, ...], chosen_magnitudes: bool = False)
             slot[..., CURVE] = sum(map(len, curves)) + np.arange(tones.size // 256).reshape(tones.shape[:-1])
             curves.append(tones.reshape(-1, 256))
     drawn = [_draws_weight(primitive) for primitive in primitives]
-    return Table(rows.transpose(2, 0, 1, 3).reshape(-1, COLUMNS), np.concatenate(curves), np.array(drawn, np.int64))
+    table = OperationTable(
+        rows.transpose(2, 0, 1, 3).reshape(-1, COLUMNS), np.concatenate(curves), np.array(drawn, np.int64)
+    )
+    return Tabulated(len(operations), table, steps > 1, functions)
+
+
+def _primitive_or_function(operation: Operation, draws: Draws) -> Primitive | PatchFunction:
+    """Only a function of draws can return a primitive. Any other is taken to work on patches."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            result = operation(draws)
+    except Exception as error:
+        return PatchFunction(operation, f"raised {type(error).__name__}: {error}")
+    return result if isinstance(result, Primitive) else PatchFunction(operation, f"returned {type(result).__name__}")
 
 
 def _draws_weight(primitive: Primitive) -> TypeGuard[Blend]:
@@ -71,7 +97,6 @@ def _describe(primitive: Primitive) -> tuple[Source, dict[int, Any]]:
             if source == Source.PARTNER and not np.all((keep >= 0) & (keep <= 1)):
                 raise ValueError("operations: a Blend with the partner needs keep from 0 to 1, as it weighs the labels")
             return Source(source), {KEEP: keep, HEIGHT: np.clip(height, 0, 1), WIDTH: np.clip(width, 0, 1)}
-    raise TypeError(f"operations must return a Warp, Curve, Equalize or Blend, got {type(primitive).__name__}")
 
 
 def _beta_quantiles(alpha: float) -> np.ndarray:

@@ -60,6 +60,14 @@ def look_up_vector(context: Any, target: Any, source: Any, at: Any, curve: Any, 
     return types.void(target, source, int64, curve, int64), generate
 
 
+@built_in
+def as_pointer(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], cgutils.voidptr_t)
+
+    return types.voidptr(int64), generate
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: Any = None) -> Any:
     pointer = builder.gep(context.make_array(kind)(context, builder, array).data, [at])
     return pointer if vector is None else builder.bitcast(pointer, vector.as_pointer())

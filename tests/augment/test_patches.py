@@ -1,15 +1,17 @@
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from automl_gym.augment import OPS, augment_patches, patch_edges
+from automl_gym.augment import OPS, augment_patches, mixed_shares, numba_backend, patch_edges
 from automl_gym.augment.vectors import HAS_BYTE_VECTORS
 
 
@@ -185,6 +187,13 @@ IMAGES, CHOSEN, LABELS = random_batch()
         ({"magnitude": 9}, "magnitude"),
         ({"magnitude": torch.ones(8, 4)}, r"magnitudes must be \[8, 2, 2\]"),
         ({"magnitude": torch.full((8, 2, 2), torch.nan)}, "from 0 to 1, got nan"),
+        ({"magnitude": torch.full((8, 2, 2), 1.5), "backend": "kornia"}, "from 0 to 1, got 1.5"),
+        ({"ops": CHOSEN - 2, "backend": "kornia"}, "from -1 to 14"),
+        ({"operations": ["rotate", "blur"]}, "'blur' is none of shear"),
+        ({"operations": ["rotate", "rotate"]}, "two called 'rotate'"),
+        ({"operations": {"rotate", "invert"}}, "list or a mapping"),
+        ({"operations": {"blur": 3}}, "functions or built-in names"),
+        ({"operations": []}, "at least one"),
         ({"probability": float("nan")}, "probability"),
         ({"seed": 0.5}, "seed"),
         ({"backend": "opencv"}, "backend"),
@@ -213,3 +222,34 @@ def test_mixup_takes_a_given_magnitude_from_the_partner(backend):
     out = augment_patches(images, torch.full((2, 1, 3), OPS.index("mixup")), torch.eye(2), magnitudes, 1, 0, backend)
     assert out.images.flatten().tolist() == [0, 50, 200, 200, 150, 0]
     assert out.labels[0, 1] == pytest.approx(1.25 / 3)
+
+
+def test_labels_keep_their_precision_and_their_gradient():
+    usual = augment_patches(IMAGES, CHOSEN, LABELS.T, probability=1, seed=0).labels
+    precise = augment_patches(IMAGES, CHOSEN, LABELS.double().requires_grad_(), probability=1, seed=0).labels
+    assert (precise.dtype, precise.requires_grad) == (torch.float64, True)
+    torch.testing.assert_close(usual, precise.float())
+    assert not torch.equal(usual, LABELS)
+
+
+def test_the_disk_cache_is_named_after_every_file_of_the_package(tmp_path, monkeypatch):
+    package = shutil.copytree(Path(numba_backend.__file__).parent, tmp_path / "augment")
+    monkeypatch.setattr(numba_backend, "__file__", str(package / "numba_backend.py"))
+    before = cache_name()
+    assert cache_name() == before
+    (package / "plan.py").write_text("CERTAIN = 1")
+    assert cache_name() != before
+
+
+def cache_name():
+    return numba_backend._cached_on_disk()(lambda: 0)._cache._impl.filename_base
+
+
+def test_each_patchs_mixed_share_is_what_it_alone_moves_of_the_label():
+    ops = torch.tensor([[OPS.index("mixup"), OPS.index("cutmix")], [OPS.index("cutmix"), 0]]).expand(8, 2, 2)
+    shares = mixed_shares(IMAGES, ops, None, 1, 0).flatten(1)
+    for patch in range(4):
+        alone = torch.where(torch.arange(4).view(2, 2) == patch, ops, -1)
+        kept = augment_patches(IMAGES, alone, LABELS, None, 1, 0).labels.diagonal()
+        torch.testing.assert_close(shares[:, patch], 1 - kept)
+    assert shares[:, :3].sum(0).min() > 0

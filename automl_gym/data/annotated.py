@@ -5,11 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .folders import required_classes
-from .pictures import FilePictures
-from .source import Found, Source
+from .labelled import Found, LabelledPictures
 
 
 def read_cub(folder: Path) -> Found:
@@ -17,7 +14,7 @@ def read_cub(folder: Path) -> Found:
         read_pairs(folder / f"{name}.txt") for name in ("images", "image_class_labels", "train_test_split", "classes")
     )
 
-    def split(flag: str) -> Source:
+    def split(flag: str) -> LabelledPictures:
         rows = ((file, names[numbers[key]]) for key, file in files.items() if is_train[key] == flag)
         return listed(folder / "images", rows, list(names.values()))
 
@@ -28,7 +25,7 @@ def read_aircraft(folder: Path) -> Found:
     """The 100 variants, trained on the published `trainval`."""
     data = folder / "data"
 
-    def split(name: str) -> Source:
+    def split(name: str) -> LabelledPictures:
         rows = ((f"{key}.jpg", variant) for key, variant in read_pairs(data / f"images_variant_{name}.txt").items())
         return listed(data / "images", rows, read_lines(data / "variants.txt"))
 
@@ -38,7 +35,7 @@ def read_aircraft(folder: Path) -> Found:
 def read_cars(folder: Path) -> Found:
     classes = read_mat(folder / "devkit" / "cars_meta.mat", "class_names").tolist()
 
-    def split(pictures: str, annotations: Path) -> Source:
+    def split(pictures: str, annotations: Path) -> LabelledPictures:
         rows = ((str(row["fname"]), classes[row["class"] - 1]) for row in read_mat(annotations, "annotations"))
         return listed(folder / pictures, rows, classes)
 
@@ -51,29 +48,28 @@ def read_cars(folder: Path) -> Found:
 def read_imagenet_with_devkit(folder: Path) -> Found:
     """`train/<WordNet id>/`, and `val/` either flat, as published, or sorted into class folders."""
     devkit = folder / "ILSVRC2012_devkit_t12" / "data"
-    train, notes = required_classes(folder / "train")
+    notes: list[str] = []
+    train = required_classes(folder / "train", notes)
     if not (folder / "val" / "ILSVRC2012_val_00000001.JPEG").exists():
-        return Found(train, required_classes(folder / "val")[0], notes)
+        return Found(train, required_classes(folder / "val", notes), notes)
     names = {int(row["ILSVRC2012_ID"]): str(row["WNID"]) for row in read_mat(devkit / "meta.mat", "synsets")}
     truth = read_lines(devkit / "ILSVRC2012_validation_ground_truth.txt")
     rows = [(f"ILSVRC2012_val_{place:08d}.JPEG", names[int(number)]) for place, number in enumerate(truth, 1)]
-    return Found(train, listed(folder / "val", rows, sorted({name for _, name in rows})), notes)
+    return Found(train, listed(folder / "val", rows), notes)
 
 
 def read_imagenet_from_kaggle(folder: Path) -> Found:
     pictures = folder / "ILSVRC" / "Data" / "CLS-LOC"
-    train, notes = required_classes(pictures / "train")
+    notes: list[str] = []
+    train = required_classes(pictures / "train", notes)
     solution = csv.DictReader(read_lines(folder / "LOC_val_solution.csv"))
     rows = [(f"{row['ImageId']}.JPEG", row["PredictionString"].split()[0]) for row in solution]
-    return Found(train, listed(pictures / "val", rows, sorted({name for _, name in rows})), notes)
+    return Found(train, listed(pictures / "val", rows), notes)
 
 
-def listed(folder: Path, rows: Iterable[tuple[str, str]], classes: Sequence[str]) -> Source:
+def listed(folder: Path, rows: Iterable[tuple[str, str]], classes: Sequence[str] | None = None) -> LabelledPictures:
     """From (file name, class name) pairs, sorted by file name."""
-    number = {name: index for index, name in enumerate(classes)}
-    ordered = sorted(rows)
-    pictures = FilePictures([str(folder / file) for file, _ in ordered])
-    return Source(pictures, np.array([number[name] for _, name in ordered], np.int64), tuple(classes))
+    return LabelledPictures.of_files([(str(folder / file), name) for file, name in sorted(rows)], classes)
 
 
 def read_lines(path: Path) -> list[str]:

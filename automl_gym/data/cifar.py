@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .labelled import Found, LabelledPictures
 from .pictures import ArrayPictures
-from .source import Found, Source
 
 IMAGE_BYTES = 3 * 32 * 32
 
@@ -25,11 +25,11 @@ CIFAR100 = BinaryLayout(("train.bin",), ("test.bin",), "fine_label_names.txt", 2
 def read_binary(layout: BinaryLayout, folder: Path) -> Found:
     classes = tuple((folder / layout.names).read_text(encoding="utf-8").split())
 
-    def split(files: tuple[str, ...]) -> Source:
+    def split(files: tuple[str, ...]) -> LabelledPictures:
         records = np.concatenate([read_records(folder / name, layout.label_bytes + IMAGE_BYTES) for name in files])
         images = records[:, layout.label_bytes :].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         labels = records[:, layout.label_bytes - 1].astype(np.int64)
-        return Source(ArrayPictures(images, np.arange(len(images))), labels, classes)
+        return LabelledPictures(ArrayPictures.of(images), labels, classes)
 
     return Found(split(layout.train), split(layout.test))
 
@@ -45,12 +45,11 @@ def read_python(dataset: str, folder: Path) -> Found:
     """This version is made of pickles, which torchvision opens only if their checksums are the published ones."""
     import torchvision
 
-    def split(train: bool) -> Source:
+    def split(train: bool) -> LabelledPictures:
         try:
             part = getattr(torchvision.datasets, dataset)(folder.absolute().parent, train=train)
         except RuntimeError as error:
             raise ValueError(f"{folder} is not the published {dataset}: a file is missing or has changed") from error
-        pictures = ArrayPictures(part.data, np.arange(len(part)))
-        return Source(pictures, np.array(part.targets, np.int64), tuple(part.classes))
+        return LabelledPictures(ArrayPictures.of(part.data), np.array(part.targets, np.int64), tuple(part.classes))
 
     return Found(split(train=True), split(train=False))

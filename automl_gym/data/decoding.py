@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Any
+from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,50 +13,61 @@ from PIL import Image
 from automl_gym.runs import Progress
 
 from .image_set import ImageSet, MemoryImageSet, StreamedImageSet
+from .labelled import LabelledPictures
 from .parallel import choose_workers, decode_in_chunks
-from .pictures import Shape
-from .source import Source
+from .preparation import Preparation
 
 ROWS_MEASURED = 32  # of each image, evenly spaced, for the mean and deviation
 BYTES_FOR_PROGRESS = 2**28
 
 
-class FirstPass:
-    """Turns sources into sets of one shape, and counts across them the pictures that were resized or broken."""
+class DecodedSet(NamedTuple):
+    images: ImageSet
+    digests: np.ndarray  # uint64 [n], of each picture's pixels
 
-    def __init__(self, shape: Shape, classes: tuple[str, ...], memory: int) -> None:
-        self.shape, self.classes, self.memory = shape, classes, memory
+
+class FirstPass:
+    """Turns labelled pictures into sets of one shape, and counts those that were resized or broken."""
+
+    def __init__(self, preparation: Preparation, memory: int) -> None:
+        self.preparation, self.memory = preparation, memory
         self.resized = 0
         self.problems: list[str] = []
 
-    def read(self, source: Source) -> ImageSet:
-        channels, height, width = self.shape
-        size = len(source) * math.prod(self.shape)
-        keep = source.pictures.repeatable and size <= self.memory
-        pixels = np.empty((len(source) if keep else 0, height, width, channels), np.uint8)
-        digest = xxhash.xxh3_64(json.dumps([self.classes, self.shape]).encode() + source.labels.tobytes())
+    def read(self, split: LabelledPictures, *, keep: bool = True) -> DecodedSet:
+        channels, height, width = shape = self.preparation.shape
+        size = len(split) * math.prod(shape)
+        keep = keep and split.pictures.repeatable and size <= self.memory
+        pixels = np.empty((len(split) if keep else 0, height, width, channels), np.uint8)
+        digest = xxhash.xxh3_64(json.dumps([split.classes, shape]).encode() + split.labels.tobytes())
+        digests: list[int] = []
         histogram = np.zeros((channels, 256), np.int64)
-        workers = choose_workers(source.pictures, self.shape)
-        with Progress("Reading pictures", len(source), show=size >= BYTES_FOR_PROGRESS) as progress:
-            for chunk in decode_in_chunks(source.pictures, self.shape, workers):
+        workers = choose_workers(methodcaller("decode", self.preparation), split.pictures)
+        with Progress("Reading pictures", len(split), show=size >= BYTES_FOR_PROGRESS) as progress:
+            for chunk in decode_in_chunks(split.pictures, self.preparation, workers):
                 if keep:
                     pixels[progress.done : progress.done + len(chunk.pixels)] = chunk.pixels
                 digest.update(chunk.pixels.data)
+                digests += map(xxhash.xxh3_64_intdigest, chunk.pixels)
                 histogram += level_counts(chunk.pixels[:, :: max(1, height // ROWS_MEASURED)])
                 self.resized += chunk.resized
-                self.problems += chunk.problems
+                self.problems += chunk.problems.values()
                 progress.advance(len(chunk.pixels))
         facts: dict[str, Any] = {
-            "labels": torch.from_numpy(source.labels),
-            "classes": self.classes,
-            "shape": self.shape,
-            "fingerprint": f"{len(source)} images of {channels}x{height}x{width}, digest {digest.hexdigest()}",
+            "labels": torch.from_numpy(split.labels),
+            "classes": split.classes,
+            "shape": shape,
+            "preparation": self.preparation,
+            "fingerprint": f"{len(split)} images of {channels}x{height}x{width}, digest {digest.hexdigest()}",
             **statistics(histogram),
         }
-        if not keep:
-            return StreamedImageSet(pictures=source.pictures, threads=workers.threads, **facts)
-        self.memory -= size
-        return MemoryImageSet(pixels=torch.from_numpy(pixels), **facts)
+        images: ImageSet
+        if keep:
+            self.memory -= size
+            images = MemoryImageSet(pixels=torch.from_numpy(pixels), **facts)
+        else:
+            images = StreamedImageSet(pictures=split.pictures, threads=workers.threads, **facts)
+        return DecodedSet(images, np.array(digests, np.uint64))
 
 
 def level_counts(pixels: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from .labelled import Found, LabelledPictures
 from .pictures import ArrayPictures
 from .reading import read_image
-from .source import Found, Source
 
 SIDE = 32
 TRAINING_DIGITS = 1000  # of 1,797
@@ -27,15 +27,15 @@ def digits_on_photographs() -> Found:
 
 
 @functools.cache
-def painted_splits() -> tuple[Source, Source]:
+def painted_splits() -> tuple[LabelledPictures, LabelledPictures]:
     pixels, labels = handwritten_digits()
     strokes = np.rint(pixels * (255 / 16)).astype(np.uint8)
     left, right = zip(*map(divided_photograph, PHOTOGRAPHS), strict=True)
     generator = np.random.default_rng(0)
 
-    def split(part: slice, photographs: tuple[np.ndarray, ...]) -> Source:
+    def split(part: slice, photographs: tuple[np.ndarray, ...]) -> LabelledPictures:
         images = np.stack([paint(digit, random_crop(photographs, generator), generator) for digit in strokes[part]])
-        return Source(ArrayPictures(images, np.arange(len(images))), labels[part], CLASSES)
+        return LabelledPictures(ArrayPictures.of(images), labels[part], CLASSES)
 
     return split(slice(TRAINING_DIGITS), left), split(slice(TRAINING_DIGITS, None), right)
 

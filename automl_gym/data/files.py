@@ -1,10 +1,14 @@
 """Finding the pictures in a folder."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Pillow cannot decode .heic and .heif. They are listed so that they are named as unreadable, not left out unnoticed.
+from automl_gym.runs.folder import SETTINGS
+from automl_gym.runs.storage import load_json
+
+# Without their extra, .heic and .heif are still listed: they are then named as unreadable, not left out unnoticed.
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".tif", ".tiff"),
     *(".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif"),
@@ -13,7 +17,7 @@ CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}  # left by archivers, network d
 
 
 def list_images(folder: str | Path) -> list[Path]:
-    """The pictures in a folder and below it, by name. Hidden entries and other kinds of file are passed over."""
+    """The pictures in a folder and below it, by name. Hidden entries, runs and other kinds of file are passed over."""
     return [Path(path) for path in walk_images(folder)]
 
 
@@ -34,7 +38,16 @@ def visible_entries(folder: str | Path) -> list[os.DirEntry[str]]:
         raise FileNotFoundError(f"there is no folder {folder}")
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(".") and entry.name not in CLUTTER]
-    return sorted(visible, key=lambda entry: entry.name)
+    return sorted((entry for entry in visible if not (entry.is_dir() and is_run(entry.path))), key=lambda e: e.name)
+
+
+def is_run(folder: str) -> bool:
+    """Whether one of our commands wrote the folder, whose pictures are then no data."""
+    try:
+        load_json(Path(folder, SETTINGS), kind="settings", version=sys.maxsize)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def is_picture(name: str) -> bool:

@@ -1,57 +1,174 @@
-"""Folders with one subfolder of pictures for each class."""
+"""Folders with one subfolder of pictures for each class, with or without a level of splits."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
+from .classes import folded
 from .files import is_picture, visible_entries, walk_images
-from .pictures import FilePictures
-from .source import Found, Source
+from .labelled import Found, LabelledPictures
+from .settings import Layout
 
-TRAIN_NAMES = ("train", "training")
-TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # in order of preference
+# The structure says which folders are splits. A word in the name then says which split each is.
+ROLE_WORDS = {
+    "train": re.compile(r"(?<![a-z])train"),
+    "test": re.compile(r"(?<![a-z])test"),
+    "val": re.compile(r"(?<![a-z])val(id|idate|idation)?(set|data)?(?![a-z])"),
+}
+USUAL_NAMES = {"train": ("train", "training"), "test": ("test", "testing"), "val": ("val", "valid", "validation")}
 
 
-def find_in_folder(folder: Path) -> Found:
-    """Reads the names in `train/<class>/` with `test/<class>/` or `val/<class>/`, or else in `<class>/`."""
-    train_folder = next(iter(subfolders(folder, TRAIN_NAMES)), None)
+def find_in_folder(folder: Path, layout: Layout = "auto") -> Found:
+    """Reads `<class>/`, `<split>/<class>/` or `<class>/<split>/`."""
+    if layout == "auto":
+        folder = unwrapped(folder)
+    children = subfolders(folder)
+    if layout == "auto" and (by_role := splits_within_classes(children)):
+        return assemble({role: read_classes(folders, by_parent=True) for role, folders in by_role.items()}, [])
+    splits = named_splits(children) if layout == "plain" else structural_splits(children)
+    if "train" in splits:
+        others = [child for child in children if child not in splits.values()] if layout == "auto" else []
+        notes = [f"Left out {child}, which is no split." for child in others if next(walk_images(child), None)]
+        train = required_classes(unwrapped(splits.pop("train")), notes)
+    else:
+        notes = loose_pictures(folder)
+        train = read_classes([child for child in children if child not in splits.values()])
+        refuse_empty(train, folder)
+    scored = {role: read_split(unwrapped(split), notes) for role, split in splits.items()}
+    if layout == "plain" and len(scored.get("test", ())):
+        scored.pop("val", None)
+    return assemble({"train": train, **scored}, notes)
+
+
+def assemble(splits: dict[str, LabelledPictures], notes: list[str]) -> Found:
+    """Without a test split, the validation split is scored on."""
+    test, validation = (splits.get(role) or None for role in ("test", "val"))
+    return Found(splits["train"], test or validation, notes, test and validation, test_is_validation=test is None)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [Path(entry.path) for entry in visible_entries(folder) if entry.is_dir()]
+
+
+def unwrapped(folder: Path) -> Path:
+    """Unpacking an archive often gives `pets/pets/cat`."""
+    children = subfolders(folder)
+    wraps = len(children) == 1 and folded(children[0].name) == folded(folder.name) and subfolders(children[0])
+    return children[0] if wraps else folder
+
+
+def role_of(name: str) -> str | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return next((role for role, word in ROLE_WORDS.items() if word.search(words)), None)
+
+
+def usual_splits(folders: Sequence[Path]) -> dict[str, Path]:
+    """Those that have a split's usual name, in any case."""
+    present = {folder.name.lower(): folder for folder in folders}
+    return {role: present[name] for role, names in USUAL_NAMES.items() for name in names[::-1] if name in present}
+
+
+def named_splits(folders: Sequence[Path]) -> dict[str, Path]:
+    splits = usual_splits(folders)
     # In a folder of vehicles, train/ is a class like any other: it holds pictures and no folders.
-    if train_folder is None or not (has_subfolders(train_folder) or subfolders(folder, TEST_NAMES)):
-        train, notes = required_classes(folder)
-        return Found(train, None, notes)
-    train, notes = required_classes(train_folder)
-    for test_folder in subfolders(folder, TEST_NAMES):
-        test, test_notes = read_classes(test_folder)
-        notes += test_notes
-        if len(test):
-            return Found(train, test, notes)
-    return Found(train, None, notes)
+    return splits if "train" in splits and subfolders(splits["train"]) else {}
 
 
-def subfolders(folder: Path, names: Sequence[str]) -> list[Path]:
-    """Those that have one of the names, in any case, in the order of the names."""
-    present = {entry.name.lower(): Path(entry.path) for entry in visible_entries(folder) if entry.is_dir()}
-    return [present[name] for name in names if name in present]
+def structural_splits(folders: Sequence[Path]) -> dict[str, Path]:
+    """The splits among some folders, by role. Without a "train", the folders that are left are the classes.
+
+    Splits are folders that hold folders of the same names as each other, or as the folders beside them.
+    """
+    inside = {folder: {folded(child.name) for child in subfolders(unwrapped(folder))} for folder in folders}
+    nested = [folder for folder in folders if inside[folder]]
+    splits = named_splits(folders)
+    names = {folded(folder.name) for folder in folders if not role_of(folder.name)}
+    beside_classes = [folder for folder in nested if mostly_among(inside[folder], names - {folded(folder.name)})]
+    if not splits and beside_classes:
+        return with_roles(beside_classes, {}, needs_train=False)
+    anchor = splits.get("train") or next((f for f in nested if role_of(f.name)), None) or next(iter(nested), None)
+    alike = [folder for folder in nested if anchor and overlapping(inside[folder], inside[anchor])]
+    if splits:
+        if len(splits) == len(alike) == 1 and len(nested) == len(folders) > 2:
+            return {}  # bus/, car/ and train/, each with kinds of its own
+        return with_roles(alike, splits, needs_train=True)
+    if len(alike) > 1 and (any(role_of(folder.name) for folder in alike) or len(alike) == len(folders) <= 3):
+        return with_roles(alike, {}, needs_train=True)
+    for role, folder in usual_splits(folders).items():
+        if role != "train" and folder.name.lower() != "valid" and next(walk_images(folder), None):
+            raise ValueError(
+                f"{folder} has the name of a split, but holds none of the class folders beside it. Sort its pictures "
+                "into class folders or move it away; if it is a class, add --layout plain"
+            )
+    return {}
 
 
-def has_subfolders(folder: Path) -> bool:
-    return any(entry.is_dir() for entry in visible_entries(folder))
+def mostly_among(names: set[str], others: set[str]) -> bool:
+    return 2 * len(names & others) >= len(names) > 0
 
 
-def required_classes(folder: Path) -> tuple[Source, list[str]]:
-    source, notes = read_classes(folder)
-    if not len(source):
+def overlapping(first: set[str], second: set[str]) -> bool:
+    return mostly_among(first, second) or mostly_among(second, first)
+
+
+def with_roles(alike: Sequence[Path], known: dict[str, Path], *, needs_train: bool) -> dict[str, Path]:
+    """Adds the folders to the known splits. One whose name says nothing takes the only role that is left."""
+    splits = usual_splits(alike) | known
+    rest = [folder for folder in alike if folder not in splits.values()]
+    for role in ROLE_WORDS.keys() - splits.keys():
+        if len(named := [folder for folder in rest if role_of(folder.name) == role]) == 1:
+            splits[role] = named[0]
+    rest = [folder for folder in alike if folder not in splits.values()]
+    open_roles = ["train"] if needs_train and "train" not in splits else []
+    open_roles += ["test"] if splits.keys().isdisjoint({"test", "val"}) else []
+    if len(rest) == len(open_roles) == 1 and role_of(rest[0].name) is None:
+        return splits | {open_roles[0]: rest[0]}
+    if (open_roles and rest and not known) or "train" in open_roles or (rest and not needs_train):
+        raise ValueError(
+            f"{', '.join(map(str, alike))} hold folders of the same names, as splits do, but it is not clear which "
+            "is for training and which for testing. Name them train and test, or give them as --data and --test; "
+            "if they are classes, add --layout plain"
+        )
+    return splits
+
+
+def splits_within_classes(folders: Sequence[Path]) -> dict[str, list[Path]]:
+    """For `cat/train/`, `cat/test/`, `dog/train/` and so on, the folders of each role."""
+    by_role: dict[str, list[Path]] = {}
+    for folder in folders:
+        children = subfolders(folder)
+        splits = {role_of(child.name): child for child in children}
+        if None in splits or "train" not in splits or len(splits) < len(children):
+            if next(walk_images(folder), None):
+                return {}
+            continue
+        for role, child in splits.items():
+            by_role.setdefault(str(role), []).append(child)
+    return by_role if len(by_role) > 1 else {}
+
+
+def required_classes(folder: Path, notes: list[str]) -> LabelledPictures:
+    split = read_split(folder, notes)
+    refuse_empty(split, folder)
+    return split
+
+
+def refuse_empty(split: LabelledPictures, folder: Path) -> None:
+    if not len(split):
         raise ValueError(f"{folder} has no class folders with pictures, such as {folder / 'cat' / '001.jpg'}")
-    return source, notes
 
 
-def read_classes(folder: Path) -> tuple[Source, list[str]]:
-    """The pictures in each subfolder, by name, and a note of any that lie outside them."""
-    entries = visible_entries(folder)
-    by_class = {entry.name: paths for entry in entries if entry.is_dir() and (paths := list(walk_images(entry.path)))}
-    labels = np.repeat(np.arange(len(by_class)), [len(paths) for paths in by_class.values()])
-    pictures = FilePictures([path for paths in by_class.values() for path in paths])
-    loose = sum(is_picture(entry.name) and not entry.is_dir() for entry in entries)
-    notes = [f"Left out {loose:,} pictures in {folder} that are in no class folder."] if loose else []
-    return Source(pictures, labels, tuple(by_class)), notes
+def read_split(folder: Path, notes: list[str]) -> LabelledPictures:
+    notes += loose_pictures(folder)
+    return read_classes(subfolders(folder))
+
+
+def read_classes(folders: Sequence[Path], *, by_parent: bool = False) -> LabelledPictures:
+    """Each folder that has pictures is a class, under its own name or its parent's."""
+    named = {(folder.parent if by_parent else folder).name: folder for folder in folders}
+    return LabelledPictures.of_files([(path, name) for name, folder in named.items() for path in walk_images(folder)])
+
+
+def loose_pictures(folder: Path) -> list[str]:
+    loose = sum(is_picture(entry.name) and not entry.is_dir() for entry in visible_entries(folder))
+    return [f"Left out {loose:,} pictures in {folder} that are in no class folder."] if loose else []

@@ -4,13 +4,16 @@ import abc
 import copy
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
+import xxhash
 
-from .pictures import Decoded, Pictures, Shape
+from .labelled import LabelledPictures
+from .pictures import ArrayPictures, Decoded, Pictures
+from .preparation import Preparation, Shape
 from .reading import refuse_broken
 
 Indices = torch.Tensor | np.ndarray | Sequence[int]
@@ -27,6 +30,7 @@ class ImageSet(abc.ABC):
     mean: torch.Tensor  # float32 [C], on a scale from 0 to 1, on the CPU
     std: torch.Tensor
     fingerprint: str  # changes with any pixel, label or class name
+    preparation: Preparation = None  # type: ignore[assignment]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -49,6 +53,29 @@ class ImageSet(abc.ABC):
         moved.labels = self.labels.to(device)
         return moved
 
+    def subset(self, indices: Indices) -> Self:
+        """These images, in this order. It keeps the whole set's `mean` and `std`, so that a model sees no change."""
+        rows = torch.as_tensor(indices).cpu()
+        rows = torch.arange(len(self))[rows if rows.dtype == torch.bool else rows.long()]
+        digest = xxhash.xxh3_64_hexdigest(rows.numpy())
+        fingerprint = f"{len(rows)} images, choice {digest}, of {self.fingerprint}"
+        return replace(self, labels=self.labels[rows], fingerprint=fingerprint, **self._rows(rows))
+
+    def in_memory(self) -> "MemoryImageSet":
+        """The same set, with every image decoded once and for all."""
+        facts = {field.name: getattr(self, field.name) for field in fields(ImageSet)}
+        return MemoryImageSet(pixels=self.take(range(len(self))).permute(0, 2, 3, 1), **facts)
+
+    def labelled_pictures(self) -> LabelledPictures:
+        return LabelledPictures(self._pictures(), self.labels.numpy(force=True), self.classes)
+
+    @abc.abstractmethod
+    def _rows(self, rows: torch.Tensor) -> dict[str, Any]:
+        """The fields that hold the images, for only these rows."""
+
+    @abc.abstractmethod
+    def _pictures(self) -> Pictures: ...
+
     @abc.abstractmethod
     def _gather(self, indices: torch.Tensor) -> torch.Tensor:
         """uint8 `[B, H, W, C]`."""
@@ -64,6 +91,12 @@ class MemoryImageSet(ImageSet):
         if moved.device.type != "cuda" or self.pixels.nbytes <= torch.cuda.mem_get_info(moved.device)[0] // 4:
             moved.pixels = self.pixels.to(device)
         return moved
+
+    def _rows(self, rows: torch.Tensor) -> dict[str, Any]:
+        return {"pixels": self._gather(rows)}
+
+    def _pictures(self) -> Pictures:
+        return ArrayPictures.of(self.pixels.numpy(force=True))
 
     def _gather(self, indices: torch.Tensor) -> torch.Tensor:
         return self.pixels.index_select(0, indices.to(self.pixels.device, non_blocking=self.pixels.is_cuda))
@@ -90,14 +123,24 @@ class StreamedImageSet(ImageSet):
                 for part in self._hinted.pop(stale):
                     part.cancel()
 
+    def _rows(self, rows: torch.Tensor) -> dict[str, Any]:
+        return {"pictures": self.pictures.subset(rows.numpy()), "_hinted": {}}
+
+    def _pictures(self) -> Pictures:
+        return self.pictures
+
     def _gather(self, indices: torch.Tensor) -> torch.Tensor:
         rows = indices.numpy(force=True)
         parts = [part.result() for part in self._hinted.pop(rows.tobytes(), None) or self._start(rows)]
-        refuse_broken([problem for part in parts for problem in part.problems])
-        return torch.from_numpy(np.concatenate([part.pixels for part in parts]))
+        refuse_broken([problem for part in parts for problem in part.problems.values()])
+        # Only from pinned memory is a batch copied while the GPU is still at work on the one before it.
+        pinned = self.device.type == "cuda"
+        batch = torch.empty(len(rows), *parts[0].pixels.shape[1:], dtype=torch.uint8, pin_memory=pinned)
+        np.concatenate([part.pixels for part in parts], out=batch.numpy())
+        return batch
 
     def _start(self, rows: np.ndarray) -> list[Future[Decoded]]:
         if self._pool is None:
             self._pool = ThreadPoolExecutor(self.threads, "automl-gym-images")
         parts = np.array_split(rows, self.threads)
-        return [self._pool.submit(self.pictures.subset(part).decode, self.shape) for part in parts]
+        return [self._pool.submit(self.pictures.subset(part).decode, self.preparation) for part in parts]

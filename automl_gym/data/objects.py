@@ -1,5 +1,8 @@
-"""Data that the caller holds already: a pair of arrays or a torch Dataset."""
+"""Data that the caller holds already: a pair of sequences or a torch Dataset."""
 
+import os
+from collections.abc import Hashable, Iterable, Sized
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,15 +10,28 @@ import numpy as np
 import torch
 from PIL import Image
 
-from .pictures import ArrayPictures, Pictures, Shape, as_picture
-from .reading import UnreadableImage, as_shown, refuse_broken
-from .source import Source
+from .labelled import LabelledPictures
+from .pictures import ArrayPictures, FilePictures, Pictures
+from .preparation import as_picture
+from .reading import UnreadableImage, refuse_broken
 
 MAX_CLASSES = 1_000_000
 ITEMS_READ_TWICE = 16  # a random flip passes for no transform once in 65,536 times
 
 
-def from_arrays(images: Any, labels: Any, argument: str) -> Source:
+def from_pair(images: Any, labels: Any, argument: str) -> LabelledPictures:
+    """`images` are paths or a uint8 array, and `labels` are integers or text."""
+    pictures = as_pictures(images, argument)
+    return LabelledPictures(pictures, *numbered(labels, len(pictures), argument))
+
+
+def as_pictures(images: Any, argument: str) -> Pictures:
+    if isinstance(images, str | os.PathLike):
+        raise ValueError(f"{argument}'s images must be a sequence of paths, but are the single path {images}")
+    if isinstance(images, Iterable) and not isinstance(images, Sized):  # as from Path.glob
+        images = list(images)
+    if isinstance(images, Iterable) and isinstance(next(iter(images), None), str | os.PathLike):
+        return FilePictures([os.fspath(path) for path in images])
     pixels = as_uint8(images, f"{argument}'s images")
     if pixels.ndim == 3:
         pixels = pixels[..., None]
@@ -24,7 +40,7 @@ def from_arrays(images: Any, labels: Any, argument: str) -> Source:
         raise ValueError(
             f"{argument}'s images must be [n, H, W, C] with 1 or 3 channels and n > 0, got {list(pixels.shape)}{hint}"
         )
-    return Source(ArrayPictures(pixels, np.arange(len(pixels))), as_labels(labels, len(pixels), argument))
+    return ArrayPictures.of(pixels)
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -41,17 +57,24 @@ def as_uint8(images: Any, name: str) -> np.ndarray:
     return pixels
 
 
-def as_labels(values: Any, count: int, argument: str) -> np.ndarray:
+def numbered(values: Any, count: int, argument: str) -> tuple[np.ndarray, tuple[str, ...] | None]:
+    """int64 labels and, if they were text, the classes' names."""
     labels = as_array(values)
+    if labels.shape == (count,) and labels.dtype.kind in "UOT":
+        if wrong := [row for row, label in enumerate(values) if not (isinstance(label, str) and label.strip())]:
+            raise ValueError(f"{argument}'s labels must be all text or all integers, but label {wrong[0]} is no name")
+        names, numbers = np.unique(labels.astype(str), return_inverse=True)
+        return numbers.astype(np.int64), tuple(names.tolist())
     if labels.shape != (count,) or labels.dtype.kind not in "iub":
         raise ValueError(
-            f"{argument}'s labels must be {count} integers, one for each image, got {labels.dtype} {list(labels.shape)}"
+            f"{argument}'s labels must be {count} integers or names, one for each image, "
+            f"got {labels.dtype} {list(labels.shape)}"
         )
     if labels.min() < 0 or labels.max() >= MAX_CLASSES:
         raise ValueError(
             f"{argument}'s labels must be from 0 to {MAX_CLASSES - 1:,}, got {labels.min()} to {labels.max()}"
         )
-    return labels.astype(np.int64)
+    return labels.astype(np.int64), None
 
 
 @dataclass(frozen=True)
@@ -70,16 +93,17 @@ class DatasetPictures(Pictures):
     def subset(self, indices: np.ndarray) -> "DatasetPictures":
         return replace(self, rows=self.rows[indices])
 
-    def shapes(self) -> list[Shape]:
-        images = (read_item(self.dataset, row, self.argument)[0] for row in self.rows.tolist())
-        return [(len(image.mode), image.height, image.width) for image in images]
+    def open(self, index: int) -> AbstractContextManager[Image.Image]:
+        return nullcontext(read_item(self.dataset, int(self.rows[index]), self.argument)[0])
 
-    def picture(self, index: int, shape: Shape) -> tuple[Image.Image, bool]:
-        image, _ = read_item(self.dataset, int(self.rows[index]), self.argument)
-        return image, (image.height, image.width) == shape[1:]
+    def origins(self) -> list[Hashable]:
+        dataset, rows = self.dataset, self.rows
+        while isinstance(dataset, torch.utils.data.Subset):
+            dataset, rows = dataset.dataset, np.asarray(dataset.indices)[rows]
+        return [(id(dataset), row) for row in rows.tolist()]
 
 
-def from_dataset(dataset: Any, argument: str, memory: int) -> Source:
+def from_dataset(dataset: Any, argument: str, memory: int) -> LabelledPictures:
     """Reads every item for its label, and keeps the items meanwhile for as long as they fit in `memory` bytes."""
     if len(dataset) == 0:
         raise ValueError(f"{argument} is empty")
@@ -95,18 +119,18 @@ def from_dataset(dataset: Any, argument: str, memory: int) -> Source:
         if memory >= 0 or row < ITEMS_READ_TWICE:
             kept.append((image, label))
     refuse_broken(problems)
-    labels = as_labels(values, len(values), argument)
+    labels, names = numbered(values, len(values), argument)
     repeatable = all(
         image.tobytes() == read_item(dataset, row, argument)[0].tobytes()
         for row, (image, _) in enumerate(kept[:ITEMS_READ_TWICE])
     )
     items = kept if repeatable and memory >= 0 else dataset
     pictures = DatasetPictures(items, np.arange(len(labels)), argument, repeatable)
-    return Source(pictures, labels, class_names(dataset, labels))
+    return LabelledPictures(pictures, labels, names or class_names(dataset, labels))
 
 
 def read_item(dataset: Any, row: int, argument: str) -> tuple[Image.Image, Any]:
-    """The item's picture, in mode L or RGB, and its label."""
+    """The item's picture and its label."""
     name = f"{argument}[{row}]"
     try:
         item = dataset[row]
@@ -121,7 +145,7 @@ def item_picture(image: Any, name: str) -> Image.Image:
     """From a PIL image, a uint8 tensor `[C, H, W]`, or a uint8 array `[H, W, C]` or `[H, W]`."""
     if isinstance(image, Image.Image):
         image.load()
-        return as_shown(image).convert("L") if Image.getmodebase(image.mode) == "L" else as_shown(image)
+        return image
     pixels = as_uint8(image, f"{name}'s image")
     if pixels.ndim == 2:
         pixels = pixels[..., None]

@@ -2,19 +2,23 @@
 
 import math
 import multiprocessing
+import os
 import statistics
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from operator import methodcaller
+from typing import NamedTuple, TypeVar
 
+import loky
 import numpy as np
 import torch
 
 from automl_gym.runs import process_pool
 
-from .pictures import Decoded, FilePictures, Pictures, Shape
+from .pictures import Decoded, FilePictures, Pictures
+from .preparation import Preparation
 
 CHUNK_BYTES = 2**21
 PICTURES_TIMED = 5
@@ -22,19 +26,28 @@ MAX_THREADS = 8
 SECONDS_FOR_THREADS = 1.5e-4  # a picture that decodes faster spends its time in Python, where threads only queue
 SECONDS_FOR_PROCESSES = 0.35  # less work than this is done before processes have paid for their start
 
+Result = TypeVar("Result")
+
 
 class Workers(NamedTuple):
     threads: int = 1
     processes: int = 1
 
 
-def choose_workers(pictures: Pictures, shape: Shape) -> Workers:
-    """Times a few pictures. It uses no more cores than torch does."""
-    cores = torch.get_num_threads()
-    if cores == 1 or not pictures.thread_safe:
+def decoding_cores() -> int:
+    """As many as torch uses. torchrun sets that to one for every rank, so there each rank takes its share."""
+    if ranks := os.environ.get("LOCAL_WORLD_SIZE"):
+        return max(torch.get_num_threads(), loky.cpu_count() // int(ranks))
+    return torch.get_num_threads()
+
+
+def choose_workers(work: Callable[[Pictures], object], pictures: Pictures) -> Workers:
+    """Times the work on a few pictures."""
+    cores = decoding_cores()
+    if cores == 1 or not pictures.thread_safe or len(pictures) <= PICTURES_TIMED:
         return Workers()
     sample = np.linspace(0, len(pictures) - 1, PICTURES_TIMED).astype(np.int64)
-    seconds_each = statistics.median(decoding_seconds(pictures.subset(row), shape) for row in sample[:, None])
+    seconds_each = statistics.median(seconds_for(work, pictures.subset(row)) for row in sample[:, None])
     may_start = isinstance(pictures, FilePictures) and not multiprocessing.current_process().daemon
     processes = cores if may_start and seconds_each * len(pictures) >= SECONDS_FOR_PROCESSES else 1
     if seconds_each < SECONDS_FOR_THREADS:
@@ -43,24 +56,38 @@ def choose_workers(pictures: Pictures, shape: Shape) -> Workers:
     return Workers(threads=min(cores, MAX_THREADS), processes=processes if cores > MAX_THREADS else 1)
 
 
-def decoding_seconds(pictures: Pictures, shape: Shape) -> float:
+def seconds_for(work: Callable[[Pictures], object], pictures: Pictures) -> float:
     started = time.thread_time()
-    pictures.decode(shape)
+    work(pictures)
     return time.thread_time() - started
 
 
-def decode_in_chunks(pictures: Pictures, shape: Shape, workers: Workers) -> Iterator[Decoded]:
-    """In order, and only a few chunks ahead of the caller."""
+def map_in_chunks(
+    work: Callable[[Pictures], Result], pictures: Pictures, largest: int, workers: Workers | None = None
+) -> Iterator[Result]:
+    """`work` on chunks of at most `largest` pictures, in order, and only a few chunks ahead of the caller."""
+    workers = workers or choose_workers(work, pictures)
     count = max(workers)
-    step = max(1, min(CHUNK_BYTES // math.prod(shape), len(pictures) // (8 * count)))
+    step = max(1, min(largest, len(pictures) // (8 * count)))
     chunks = (pictures.subset(np.arange(at, min(at + step, len(pictures)))) for at in range(0, len(pictures), step))
     if count == 1:
-        yield from (chunk.decode(shape) for chunk in chunks)
+        yield from map(work, chunks)
         return
     with process_pool(count) if workers.processes > 1 else ThreadPoolExecutor(count) as pool:
-        ahead: deque[Future[Decoded]] = deque()
+        ahead: deque[Future[Result]] = deque()
         for chunk in chunks:
-            ahead.append(pool.submit(chunk.decode, shape))
+            ahead.append(pool.submit(work, chunk))
             if len(ahead) > 2 * count:
                 yield ahead.popleft().result()
         yield from (future.result() for future in ahead)
+
+
+def decode_in_chunks(pictures: Pictures, preparation: Preparation, workers: Workers | None = None) -> Iterator[Decoded]:
+    largest = CHUNK_BYTES // math.prod(preparation.shape)
+    return map_in_chunks(methodcaller("decode", preparation), pictures, largest, workers)
+
+
+def prepare_files(paths: Sequence[str | os.PathLike[str]], preparation: Preparation) -> Iterator[np.ndarray | str]:
+    """For each file in turn, uint8 `[H, W, C]` or why it cannot be read. Only a few are in memory at a time."""
+    for chunk in decode_in_chunks(FilePictures([os.fspath(path) for path in paths]), preparation):
+        yield from (chunk.problems.get(row, pixels) for row, pixels in enumerate(chunk.pixels))

@@ -1,23 +1,26 @@
 """Pictures that have not been read yet. Decoding processes import this module, so it keeps clear of torch."""
 
 import abc
-from collections.abc import Sequence
-from contextlib import suppress
+import functools
+import os
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from .reading import UnreadableImage, as_shown, opened, shown_size
+from .preparation import Preparation, as_picture
+from .reading import UnreadableImage, as_shown, opened
 
-Shape = tuple[int, int, int]  # channels, height, width
+Measure = TypeVar("Measure")
 
 
 class Decoded(NamedTuple):
     pixels: np.ndarray  # uint8 [n, H, W, C]
     resized: int  # how many had another size
-    problems: list[str]  # one message for each that could not be read
+    problems: dict[int, str]  # a message for each row that could not be read, and is black
 
 
 class Pictures(abc.ABC):
@@ -33,29 +36,33 @@ class Pictures(abc.ABC):
     def subset(self, indices: np.ndarray) -> "Pictures": ...
 
     @abc.abstractmethod
-    def shapes(self) -> list[Shape]:
-        """The shape of each picture that can be opened."""
+    def open(self, index: int) -> AbstractContextManager[Image.Image]:
+        """One picture as it is stored. Raises `UnreadableImage`."""
 
     @abc.abstractmethod
-    def picture(self, index: int, shape: Shape) -> tuple[Image.Image, bool]:
-        """One picture, at least fine enough to be fitted to `shape`, and whether it has that size of its own."""
+    def origins(self) -> list[Hashable]:
+        """Where each picture comes from, such that the same picture has the same origin in any sequence."""
 
-    def decode(self, shape: Shape) -> Decoded:
-        """All the pictures, each scaled to cover `shape` and cropped at its centre."""
-        channels, height, width = shape
+    def measure(self, measure: Callable[[Image.Image], Measure]) -> Iterator[Measure]:
+        """Of each picture that can be read. Decoding names the others."""
+        for index in range(len(self)):
+            with suppress(UnreadableImage), self.open(index) as image:
+                yield measure(image)
+
+    def decode(self, preparation: Preparation) -> Decoded:
+        channels, height, width = preparation.shape
         pixels = np.zeros((len(self), height, width, channels), np.uint8)
-        mode = "L" if channels == 1 else "RGB"
-        resized, problems = 0, []
+        resized, problems = 0, {}
         for index, row in enumerate(pixels):
             try:
-                image, fits = self.picture(index, shape)
+                with self.open(index) as image:
+                    large = preparation.draft(image)
+                    shown = as_shown(image, preparation.levels)
             except UnreadableImage as error:
-                problems.append(str(error))
+                problems[index] = str(error)
                 continue
-            if image.size != (width, height):
-                image = fitted(image, height, width)
-            row.data.cast("B")[:] = (image if image.mode == mode else image.convert(mode)).tobytes()
-            resized += not fits
+            row.data.cast("B")[:] = preparation.fit(shown).tobytes()
+            resized += large or shown.size != (width, height)
         return Decoded(pixels, resized, problems)
 
 
@@ -69,22 +76,12 @@ class FilePictures(Pictures):
     def subset(self, indices: np.ndarray) -> "FilePictures":
         return FilePictures([self.paths[index] for index in indices.tolist()])
 
-    def shapes(self) -> list[Shape]:
-        shapes = []
-        for path in self.paths:
-            with suppress(UnreadableImage), opened(path) as image:  # decoding names it, with all the others
-                shapes.append((3, *shown_size(image)))
-        return shapes
+    def open(self, index: int) -> AbstractContextManager[Image.Image]:
+        return opened(self.paths[index])
 
-    def picture(self, index: int, shape: Shape) -> tuple[Image.Image, bool]:
-        with opened(self.paths[index]) as image:
-            # A large JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            enough = max(shape[1:])
-            if large := min(image.size) >= 2 * enough:
-                image.draft(None, (enough, enough))
-            image.load()  # while the file is open
-            shown = as_shown(image)
-            return shown, not large and (shown.height, shown.width) == shape[1:]
+    def origins(self) -> list[Hashable]:
+        real_folder = functools.cache(os.path.realpath)  # resolving every file of a large set would take a minute
+        return [(real_folder(folder), name) for folder, name in map(os.path.split, self.paths)]
 
 
 @dataclass(frozen=True)
@@ -94,35 +91,61 @@ class ArrayPictures(Pictures):
     array: np.ndarray
     rows: np.ndarray
 
+    @classmethod
+    def of(cls, array: np.ndarray) -> "ArrayPictures":
+        return cls(array, np.arange(len(array)))
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def subset(self, indices: np.ndarray) -> "ArrayPictures":
         return ArrayPictures(self.array, self.rows[indices])
 
-    def shapes(self) -> list[Shape]:
-        _, height, width, channels = self.array.shape
-        return [(channels, height, width)] * len(self)
+    def open(self, index: int) -> AbstractContextManager[Image.Image]:
+        return nullcontext(as_picture(self.array[self.rows[index]]))
 
-    def picture(self, index: int, shape: Shape) -> tuple[Image.Image, bool]:
-        pixels = self.array[self.rows[index]]
-        return as_picture(pixels), pixels.shape[:2] == shape[1:]
+    def origins(self) -> list[Hashable]:
+        return (self.array.ctypes.data + self.rows * self.array.strides[0]).tolist()
 
-    def decode(self, shape: Shape) -> Decoded:
-        if self.array.shape[1:] == (*shape[1:], shape[0]):
-            return Decoded(np.ascontiguousarray(self.array[self.rows]), 0, [])
-        return super().decode(shape)
-
-
-def as_picture(pixels: np.ndarray) -> Image.Image:
-    """From uint8 `[H, W, 1]` or `[H, W, 3]`."""
-    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    def decode(self, preparation: Preparation) -> Decoded:
+        channels, height, width = preparation.shape
+        if self.array.shape[1:] == (height, width, channels):
+            return Decoded(np.ascontiguousarray(self.array[self.rows]), 0, {})
+        return super().decode(preparation)
 
 
-def fitted(image: Image.Image, height: int, width: int) -> Image.Image:
-    """Crops at whole pixels, unlike `ImageOps.fit`, so that a picture of the right scale is not blurred."""
-    scale = min(image.width / width, image.height / height)
-    across, down = max(1, round(width * scale)), max(1, round(height * scale))
-    left, top = (image.width - across) // 2, (image.height - down) // 2
-    centre = image.crop((left, top, left + across, top + down))
-    return centre if centre.size == (width, height) else centre.resize((width, height), Image.Resampling.BILINEAR)
+@dataclass(frozen=True)
+class JoinedPictures(Pictures):
+    """Some rows of one sequence followed by another."""
+
+    first: Pictures
+    second: Pictures
+    rows: np.ndarray
+
+    @property
+    def thread_safe(self) -> bool:  # type: ignore[override]
+        return self.first.thread_safe and self.second.thread_safe
+
+    @property
+    def repeatable(self) -> bool:  # type: ignore[override]
+        return self.first.repeatable and self.second.repeatable
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, indices: np.ndarray) -> "JoinedPictures":
+        return JoinedPictures(self.first, self.second, self.rows[indices])
+
+    def open(self, index: int) -> AbstractContextManager[Image.Image]:
+        row = int(self.rows[index])
+        return self.first.open(row) if row < len(self.first) else self.second.open(row - len(self.first))
+
+    def origins(self) -> list[Hashable]:
+        both = self.first.origins() + self.second.origins()
+        return [both[row] for row in self.rows.tolist()]
+
+
+def joined(first: Pictures, second: Pictures) -> Pictures:
+    if isinstance(first, FilePictures) and isinstance(second, FilePictures):  # files can be decoded by processes
+        return FilePictures([*first.paths, *second.paths])
+    return JoinedPictures(first, second, np.arange(len(first) + len(second)))

@@ -6,73 +6,75 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import annotated, cifar
-from .folders import TRAIN_NAMES, find_in_folder, subfolders
-from .source import Found
+from .folders import find_in_folder, subfolders, usual_splits
+from .labelled import Found
+from .settings import Layout
 
 
-class Layout(NamedTuple):
+class Archive(NamedTuple):
     folder: str  # the name that it unpacks to
     marker: str  # a file in it, by which it is recognised
     read: Callable[[Path], Found]
 
 
 class Published(NamedTuple):
-    layouts: list[Layout]
+    archives: list[Archive]
     downloader: str | None = None  # a class of torchvision.datasets
 
 
 PUBLISHED = {
     "cifar10": Published(
         [
-            Layout("cifar-10-batches-bin", "data_batch_1.bin", partial(cifar.read_binary, cifar.CIFAR10)),
-            Layout("cifar-10-batches-py", "data_batch_1", partial(cifar.read_python, "CIFAR10")),
+            Archive("cifar-10-batches-bin", "data_batch_1.bin", partial(cifar.read_binary, cifar.CIFAR10)),
+            Archive("cifar-10-batches-py", "data_batch_1", partial(cifar.read_python, "CIFAR10")),
         ],
         "CIFAR10",
     ),
     "cifar100": Published(
         [
-            Layout("cifar-100-binary", "train.bin", partial(cifar.read_binary, cifar.CIFAR100)),
-            Layout("cifar-100-python", "meta", partial(cifar.read_python, "CIFAR100")),
+            Archive("cifar-100-binary", "train.bin", partial(cifar.read_binary, cifar.CIFAR100)),
+            Archive("cifar-100-python", "meta", partial(cifar.read_python, "CIFAR100")),
         ],
         "CIFAR100",
     ),
     "imagenet": Published(
         [
-            Layout("imagenet", "ILSVRC2012_devkit_t12/data/meta.mat", annotated.read_imagenet_with_devkit),
-            Layout("imagenet", "LOC_val_solution.csv", annotated.read_imagenet_from_kaggle),
+            Archive("imagenet", "ILSVRC2012_devkit_t12/data/meta.mat", annotated.read_imagenet_with_devkit),
+            Archive("imagenet", "LOC_val_solution.csv", annotated.read_imagenet_from_kaggle),
         ]
     ),
-    "cub": Published([Layout("CUB_200_2011", "train_test_split.txt", annotated.read_cub)]),
-    "cars": Published([Layout("stanford_cars", "devkit/cars_meta.mat", annotated.read_cars)]),
+    "cub": Published([Archive("CUB_200_2011", "train_test_split.txt", annotated.read_cub)]),
+    "cars": Published([Archive("stanford_cars", "devkit/cars_meta.mat", annotated.read_cars)]),
     "aircraft": Published(
-        [Layout("fgvc-aircraft-2013b", "data/variants.txt", annotated.read_aircraft)], "FGVCAircraft"
+        [Archive("fgvc-aircraft-2013b", "data/variants.txt", annotated.read_aircraft)], "FGVCAircraft"
     ),
 }
 
 
-def find_published(name: str, folder: Path) -> Found:
-    """Looks in the folder and one level down, then for a copy in class folders, and then downloads it if it can."""
+def find_published(name: str, folder: Path, layout: Layout = "auto") -> Found:
+    """Looks in the folder and one level down for the set, then for a copy in class folders, and then downloads it."""
     published = PUBLISHED[name]
-    if found := read_layout(published, folder):
+    if found := read_archive(published, folder):
         return found
-    if folder.is_dir() and subfolders(folder, TRAIN_NAMES):
-        found = find_in_folder(folder)
+    places = [folder, folder / name, *(folder / archive.folder for archive in published.archives)]
+    if copy := next((place for place in places if place.is_dir() and "train" in usual_splits(subfolders(place))), None):
+        found = find_in_folder(copy, layout)
         if found.test is not None:  # a held-out split would pass for the published one
             return found
     elif published.downloader is not None:
         download(published.downloader, folder)
-        if found := read_layout(published, folder):
+        if found := read_archive(published, folder):
             return found
-    markers = ", ".join(layout.marker for layout in published.layouts)
+    markers = ", ".join(archive.marker for archive in published.archives)
     raise FileNotFoundError(f"{folder} does not hold {name}: expected {markers}, or train/ and test/ or val/ by class")
 
 
-def read_layout(published: Published, folder: Path) -> Found | None:
-    for layout in published.layouts:
-        for candidate in (folder, folder / layout.folder):
-            if (candidate / layout.marker).is_file():
+def read_archive(published: Published, folder: Path) -> Found | None:
+    for archive in published.archives:
+        for candidate in (folder, folder / archive.folder):
+            if (candidate / archive.marker).is_file():
                 try:
-                    return layout.read(candidate)
+                    return archive.read(candidate)
                 except (KeyError, IndexError) as error:
                     raise ValueError(f"the annotations in {candidate} are incomplete: no entry {error}") from error
     return None

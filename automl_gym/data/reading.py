@@ -1,14 +1,18 @@
 """The one picture reader. Pillow decodes; this module makes of the result what a viewer would show."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from .levels import FULL_RANGE, Levels, choose_levels, eight_bit, extremes, is_deep
+
 # Whatever its name says, a file is never handed to Pillow's other plug-ins, one of which runs Ghostscript.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+HEIC_SUFFIXES = (".heic", ".heif")
 SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 
 
@@ -16,22 +20,11 @@ class UnreadableImage(ValueError):
     """One or more files cannot be decoded. The message names each, with the cause."""
 
 
-def read_image(path: str | Path) -> np.ndarray:
+def read_image(path: str | Path, levels: Levels | None = None) -> np.ndarray:
     """uint8 RGB `[H, W, 3]`: upright, 16 bits scaled, transparency on white, the first frame of an animation."""
     with opened(path) as image:
-        return np.array(as_shown(image))
-
-
-def read_images(paths: Iterable[str | Path]) -> list[np.ndarray]:
-    """`read_image` of each file. If some are broken, one error names them all."""
-    images, problems = [], []
-    for path in paths:
-        try:
-            images.append(read_image(path))
-        except UnreadableImage as error:
-            problems.append(str(error))
-    refuse_broken(problems)
-    return images
+        shown = as_shown(image, levels)
+        return np.array(shown if shown.mode == "RGB" else shown.convert("RGB"))
 
 
 def refuse_broken(problems: Sequence[str]) -> None:
@@ -40,14 +33,28 @@ def refuse_broken(problems: Sequence[str]) -> None:
         raise UnreadableImage(f"{count} cannot be read. Repair or remove:\n  " + "\n  ".join(problems))
 
 
+@functools.cache
+def known_formats() -> tuple[str, ...]:
+    """HEIF is among them where the `heic` extra is installed."""
+    try:
+        import pillow_heif
+    except ModuleNotFoundError:
+        return FORMATS
+    pillow_heif.register_heif_opener()
+    return (*FORMATS, "HEIF")
+
+
 @contextmanager
 def opened(path: str | Path) -> Iterator[Image.Image]:
     """Opens a picture. Any failure to decode it within the block raises `UnreadableImage`."""
+    formats = known_formats()
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with Image.open(path, formats=formats) as image:
             yield image
     except UnidentifiedImageError as error:
-        raise UnreadableImage(f"{path}: not a picture in any of the formats {', '.join(FORMATS)}") from error
+        if "HEIF" not in formats and str(path).lower().endswith(HEIC_SUFFIXES):
+            raise UnreadableImage(f'{path}: HEIC needs an extra: pip install "automl-gym[heic]"') from error
+        raise UnreadableImage(f"{path}: not a picture in any of the formats {', '.join(formats)}") from error
     except MemoryError:
         raise
     except Exception as error:  # Pillow's decoders raise errors of many types on damaged bytes
@@ -61,24 +68,15 @@ def shown_size(image: Image.Image) -> tuple[int, int]:
     return (image.width, image.height) if sideways else (image.height, image.width)
 
 
-def as_shown(image: Image.Image) -> Image.Image:
-    """The picture upright, in 8-bit RGB, on white."""
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
-    if image.mode[0] in "IF":
-        image = eight_bit_grey(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def eight_bit_grey(image: Image.Image) -> Image.Image:
-    """Scales integers from 0 to 65,535 or floats from 0 to 1, which Pillow's own conversion would clip at 255."""
-    levels = np.asarray(image)
-    white = 1 if image.mode == "F" else 65535
-    if not (levels.min() >= 0 and levels.max() <= white):
-        raise ValueError(f"its grey levels run from {levels.min()} to {levels.max()}, outside 0 to {white}")
-    grey = np.rint(levels.astype(np.float32) * (255 / white)).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[levels == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+def as_shown(image: Image.Image, levels: Levels | None = None) -> Image.Image:
+    """The picture upright, in 8-bit grey or RGB, on white. `levels` scale a deep picture; without them, its bits do."""
+    shown = image
+    if is_deep(image):
+        shown = eight_bit(image, levels or choose_levels([extremes(image)] if image.mode == "I" else []) or FULL_RANGE)
+    shown.load()
+    if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) != 1:
+        shown.getexif()[ExifTags.Base.Orientation] = orientation
+        shown = ImageOps.exif_transpose(shown)
+    if shown.has_transparency_data:
+        shown = Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown.convert("RGBA"))
+    return shown if shown.mode in ("L", "RGB") else shown.convert("RGB")

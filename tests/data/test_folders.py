@@ -79,7 +79,7 @@ def test_broken_pictures_of_both_splits_are_named_at_the_start(pets, memory):
 def test_the_shape_is_kept_or_chosen(tmp_path, write_flat, sizes, image_size, shape):
     for name, size in zip("ab", sizes, strict=True):
         write_flat(tmp_path / name / "a.png", 7, size)
-    train, _, notes = load_data(tmp_path, tmp_path, image_size=image_size)
+    train, _, notes = load_data(tmp_path, tmp_path, image_size=image_size, resize="crop", allow_overlap=True)
     assert train.shape == shape == train.take([0]).shape[1:]
     assert any("scaled" in note for note in notes) == (shape[1:] != sizes[0])
 
@@ -88,7 +88,7 @@ def test_a_large_jpeg_is_cropped_at_its_centre_and_not_squashed(pets):
     wide = np.zeros((400, 1200, 3), np.uint8)
     wide[:200, 320:880] = 255
     Image.fromarray(wide).save(pets / "Val" / "dog" / "0.jpg")
-    picture = load_data(pets).test.take([0])[0]
+    picture = load_data(pets, resize="crop").test.take([0])[0]
     assert picture[:, :3].min() > 240
     assert picture[:, 5:].max() < 15
 

@@ -45,7 +45,7 @@ def test_every_form_gives_the_same_images(data, memory):
 @pytest.mark.parametrize("data", [(IMAGES[..., 0], LABELS), Pictures(lambda pixels: Image.fromarray(pixels[..., 0]))])
 def test_grey_images_keep_one_channel(data):
     assert torch.equal(load_data(data).train.take(range(6)), EXPECTED[:, :1])
-    assert load_data(data, (IMAGES, LABELS), image_size=4).test.take([0]).shape == (1, 1, 4, 4)
+    assert load_data(data, (255 - IMAGES, LABELS), image_size=4).test.take([0]).shape == (1, 1, 4, 4)
 
 
 def test_a_constant_channel_can_be_standardised():
@@ -91,4 +91,5 @@ def test_the_built_in_set_is_fixed_balanced_and_has_a_test_split():
 
 
 def test_images_of_the_right_scale_are_only_cropped():
-    assert torch.equal(load_data((IMAGES[:, :, :6], LABELS), image_size=5).train.take(range(6)), EXPECTED[..., :5])
+    cropped = load_data((IMAGES[:, :, :6], LABELS), image_size=5, resize="crop").train
+    assert torch.equal(cropped.take(range(6)), EXPECTED[..., :5])

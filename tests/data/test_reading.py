@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from automl_gym.data import list_images, read_image, read_images
+from automl_gym.data import list_images, load_data, read_image
 from automl_gym.data.pictures import FilePictures
+from automl_gym.data.reading import shown_size
 
 ROWS, COLUMNS = np.mgrid[:24, :40]
 PICTURE = np.stack([ROWS * 10, COLUMNS * 6, 250 - ROWS * 4 - COLUMNS * 3], axis=2).astype(np.uint8)
@@ -37,7 +38,7 @@ def test_every_orientation_comes_out_upright(tmp_path, suffix):
         exif[ExifTags.Base.Orientation] = orientation
         Image.fromarray(stored).save(path, exif=exif)
         assert error(path, PICTURE) < 4, orientation
-        assert FilePictures([str(path)]).shapes() == [(3, 24, 40)]
+        assert list(FilePictures([str(path)]).measure(shown_size)) == [(24, 40)]
 
 
 @pytest.mark.parametrize(
@@ -75,13 +76,13 @@ def test_transparency_lies_on_white(tmp_path, image, options, shown):
 
 def test_one_error_names_every_broken_file(tmp_path):
     Image.fromarray(PICTURE).save(tmp_path / "good.jpg")
-    Image.fromarray(np.full((2, 2), 900, np.float32)).save(tmp_path / "heights.tiff")
+    Image.fromarray(np.full((2, 2), np.nan, np.float32)).save(tmp_path / "heights.tiff")
     Image.fromarray(PICTURE).save(tmp_path / "postscript.jpg", format="EPS")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "good.jpg").read_bytes()[:-60])
     (tmp_path / "empty.png").touch()
     (tmp_path / "link.png").symlink_to("gone")
     with pytest.raises(ValueError, match="5 pictures") as caught:
-        read_images(list_images(tmp_path))
+        load_data((list_images(tmp_path), [0, 1] * 3))
     named = [path.name for path in list_images(tmp_path) if str(path) in str(caught.value)]
     assert named == ["cut.jpg", "empty.png", "heights.tiff", "link.png", "postscript.jpg"]
 

@@ -50,6 +50,8 @@ def add_classes(page: Page, folder: Path, result: Mapping[str, Any] | None) -> N
     if result is None or "confusion" not in result:
         return
     classes = list(result["recall"])
+    outputs = 1 + max(predicted for _, predicted, _ in result["confusion"])
+    classes += [f"Output {number}" for number in range(len(classes), outputs)]  # a module may have some to spare
     page.section("Class by class", "Recall is the share of a class's pictures that were given the right label.")
     _add_recalls(page, result, classes)
     if len(classes) <= MAX_DRAWN_CLASSES:

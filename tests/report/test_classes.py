@@ -27,7 +27,7 @@ def test_a_model_that_knows_one_class_is_not_flattered(tmp_path):
     assert accuracy_sentence({"test_accuracy": 0.5, "balanced_accuracy": 0.5}) == "Test accuracy 50.00%"
 
     pictures = (torch.zeros(13, 300, 8, 3, dtype=torch.uint8).numpy(), labels.numpy())
-    save_mistakes(tmp_path, load_data(pictures, pictures).test, result["mistakes"])
+    save_mistakes(tmp_path, load_data(pictures, pictures, allow_overlap=True).test, result["mistakes"])
     page = Page("")
     add_classes(page, tmp_path, result)
     assert "稀, taken for &lt;b&gt;common&lt;/b&gt; (90%)" in page.html()

@@ -29,7 +29,8 @@ def build_classifier(
     else:
         options |= {"mean": data.mean.tolist(), "std": data.std.tolist()}
     autocasts = precision == "bfloat16" or (precision == "auto" and named and gains_from_bfloat16(data.device))
-    return Classifier(model, classes=data.classes, autocasts=autocasts, **options).to(data.device)
+    classifier = Classifier(model, classes=data.classes, preparation=data.preparation, autocasts=autocasts, **options)
+    return classifier.to(data.device)
 
 
 def build_feature_network(features: str | nn.Module, target: Classifier, size: tuple[int, int]) -> Classifier:

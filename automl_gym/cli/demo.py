@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from automl_gym.agents.search.settings import StrategySettings
 from automl_gym.cli import compare, search
-from automl_gym.cli.augment_settings import CompareSettings
 from automl_gym.cli.search_settings import SearchSettings
 from automl_gym.envs.patch_aug.settings import EnvSettings
+from automl_gym.experiments.augment_settings import CompareSettings
 from automl_gym.runs import RunSettings
 from automl_gym.runs.folder import REPORT, make_fresh_folder
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import tyro
 
-from automl_gym.runs.admission import OBJECT, storable, stored_options
+from automl_gym.runs.admission import stored_options
 from automl_gym.runs.folder import SETTINGS
-from automl_gym.runs.settings import RunSettings, options_of
+from automl_gym.runs.settings import OBJECT, RunSettings, options_of, storable
 
 Settings = TypeVar("Settings", bound=RunSettings)
 
@@ -23,7 +23,9 @@ def make_settings(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
     given, resumed = dict(options), {}
     if given.get("resume") and given.get("out") is not None and (Path(given["out"]) / SETTINGS).is_file():
         given, resumed = resuming(kind, given)
-    return with_options(defaults, resumed | with_presets(kind, given))
+    chosen = resumed | with_presets(kind, given)
+    refuse_unknown(implied := kind.implied_by(chosen), defaults)
+    return with_options(defaults, implied | chosen)
 
 
 def read_flags(kind: type[RunSettings], words: Sequence[str], program: str) -> dict[str, Any]:
@@ -39,14 +41,12 @@ def resuming(kind: type[RunSettings], given: dict[str, Any]) -> tuple[dict[str, 
     An option that repeats the stored one means what it meant then, even where "auto" or a preset has since changed.
     """
     wrote, today = stored_options(Path(given["out"]), kind)
-    known = options_of(kind())
-    objects = {name for name, value in today.items() if OBJECT in repr(value)}
-    if missing := sorted(objects - given.keys()):
-        raise ValueError(f"the run in {given['out']} got a Python object as {missing[0]}: pass it again to resume")
-    kept = {name: value for name, value in today.items() if name in known and name not in kind.may_differ - {"preset"}}
+    restorable = options_of(kind()).keys() - (kind.may_differ - {"preset"})
+    # An object was stored by name alone. If it is not given again, the run is refused as a different one.
+    kept = {name: value for name, value in today.items() if name in restorable and OBJECT not in repr(value)}
     repeated = {
         name
-        for name in (kept.keys() & wrote.keys() & given.keys()) - objects
+        for name in kept.keys() & wrote.keys() & given.keys()
         if wrote[name] in (storable(given[name]), [storable(given[name])])
     }
     return {name: value for name, value in given.items() if name not in repeated}, kept
@@ -78,7 +78,7 @@ def as_declared(value: Any, hint: Any) -> Any:
     kinds = {get_origin(hint), hint, *(get_origin(part) or part for part in get_args(hint))}
     if isinstance(value, list | range) and tuple in kinds:
         return tuple(value)
-    if get_origin(hint) is tuple and isinstance(value, str | int):
+    if get_origin(hint) is tuple and not isinstance(value, tuple | Mapping | None):
         return (value,)
     if isinstance(value, str | os.PathLike) and (str in kinds) != (Path in kinds):
         return Path(value) if Path in kinds else os.fspath(value)

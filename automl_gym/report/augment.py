@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from automl_gym.envs.patch_aug.viewer import op_colour
+from automl_gym.report.classes import accuracy_figures, add_classes
 from automl_gym.report.gradcam import IMPORTANCE_BINS
 from automl_gym.report.page import Page
 from automl_gym.report.pictures import add_grad_cams, add_last_step
@@ -24,7 +25,7 @@ def augment_report(record: RunRecord) -> Page:
         page.note("This training has not finished.")
     else:
         figures = {
-            accuracy_name(settings): f"{result['test_accuracy']:.2%}",
+            **accuracy_figures(result, accuracy_name(settings).split()[0]),
             "Training": f"{result['train_seconds']:,.0f} s",
             "Steps": result["steps"],
         }
@@ -35,6 +36,7 @@ def augment_report(record: RunRecord) -> Page:
             page.text(" ".join(result["notes"]))
     if log:
         _add_curves(page, record)
+        add_classes(page, record.folder, result)
         add_policy(page, log)
     add_last_step(page, record.folder)
     add_grad_cams(page, {settings["agent"]: record.folder})

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from automl_gym.report.augment import accuracy_curve, accuracy_name, add_policy, curve, grid_name
+from automl_gym.report.classes import accuracy_figures
 from automl_gym.report.page import COLOURS, Page
 from automl_gym.report.pictures import add_grad_cams
 from automl_gym.report.summary import Runs, by_row, summarise
+from automl_gym.report.tables import Table, estimate, number, table_of
 from automl_gym.runs import RunRecord, read_run
 
-FEW_SEEDS = 6  # with fewer, the range of the values holds their median less than 95% of the time
 MAX_POLICIES = 3
 TABLE_CAPTION = (
-    "Means over seeds, with 95% bootstrap intervals. Differences are in points and paired by seed. "
+    "Means over seeds, with 95% intervals by Student's t. Differences are in points and paired by seed. "
     "Time is for training alone. Entropy is the policy's at the end, in nats."
 )
 
@@ -31,8 +32,6 @@ def compare_report(record: RunRecord) -> Page:
         page.note(f"This comparison has not finished. These are its first {len(runs)} runs.")
     if runs:
         page.table(*summary_table(summarise(runs), settings), TABLE_CAPTION)
-        if settings["seeds"] < FEW_SEEDS:
-            page.note("With so few seeds an interval is about the range of the runs, and is less sure than 95%.")
         if result and result["notes"]:
             page.text(" ".join(result["notes"]))
         _add_details(page, record, runs)
@@ -57,30 +56,40 @@ def side_by_side_report(records: Mapping[str, RunRecord]) -> Page:
     return page
 
 
-def summary_table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
-    """The heads and the cells, as text."""
-    differences = [row["difference"] or {} for row in rows]
-    columns = {
-        "Method": [row["method"] for row in rows],
-        "Grid": [row["grid"] for row in rows],
-        f"{accuracy_name(settings)} (%)": [_estimate(row["test_accuracy"], row["interval"], ".2f") for row in rows],
-        f"Against {rows[0]['method']}": [_estimate(d.get("mean"), d.get("interval"), "+.2f") for d in differences],
-        "Wins": [f"{d['wins']}/{d['pairs']}" if d else "" for d in differences],
-        "Time (s)": [_number(row["train_seconds"], ",.1f") for row in rows],
-        "Entropy": [_number(row["entropy"], ".2f") for row in rows],
-        "Trouble": [", ".join(f"{row[how]} {how}" for how in ("collapsed", "diverged") if row[how]) for row in rows],
-    }
-    columns = {name: [cell or "–" for cell in cells] for name, cells in columns.items() if any(cells)}
-    return list(columns), [list(line) for line in zip(*columns.values(), strict=True)]
+def summary_table(rows: list[dict[str, Any]], settings: dict[str, Any]) -> Table:
+    """On uneven classes the balanced accuracy comes first, and the differences are in it."""
+    name, balanced = accuracy_name(settings), is_uneven(rows)
+    differences = [row["balanced_difference" if balanced else "difference"] or {} for row in rows]
+    return table_of(
+        {
+            "Method": [row["method"] for row in rows],
+            "Grid": [row["grid"] for row in rows],
+            f"Balanced {name.lower()} (%)": [
+                _percent(row["balanced_accuracy"], row["balanced_interval"]) if balanced else "" for row in rows
+            ],
+            f"{name} (%)": [_percent(row["test_accuracy"], None if balanced else row["interval"]) for row in rows],
+            f"Against {rows[0]['method']}": [
+                estimate(d.get("mean"), d.get("interval"), "+.2f", 100) for d in differences
+            ],
+            "Wins": [f"{d['wins']}/{d['pairs']}" if d else "" for d in differences],
+            "Time (s)": [number(row["train_seconds"], ",.1f") for row in rows],
+            "Entropy": [number(row["entropy"], ".2f") for row in rows],
+            "Trouble": [
+                ", ".join(f"{row[how]} {how}" for how in ("collapsed", "diverged") if row[how]) for row in rows
+            ],
+        }
+    )
 
 
-def _number(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form)
+def is_uneven(figures: list[dict[str, Any]]) -> bool:
+    """Whether the plain accuracy of any of these runs, or rows, is not the balanced one."""
+    scored = [each for each in figures if each["test_accuracy"] is not None]
+    known = all(each.get("balanced_accuracy") is not None for each in scored)
+    return known and any(len(accuracy_figures(each)) > 1 for each in scored)
 
 
-def _estimate(mean: float | None, interval: list[float] | None, form: str) -> str:
-    bounds = "" if interval is None else f" [{100 * interval[0]:{form}}, {100 * interval[1]:{form}}]"
-    return "" if mean is None else f"{100 * mean:{form}}{bounds}"
+def _percent(share: float | None, interval: list[float] | None) -> str:
+    return estimate(share, interval and np.clip(interval, 0, 1).tolist(), ".2f", 100)
 
 
 def _planned_order(run: dict[str, Any]) -> tuple[int, int]:
@@ -92,7 +101,9 @@ def _add_details(page: Page, record: RunRecord, runs: Runs) -> None:
     one_grid = len({grid for _, grid in rows}) == 1
     named = {method if one_grid else f"{method}, {grid}": own for (method, grid), own in rows.items()}
     if named:
-        _add_scores(page, named, accuracy_name(record.settings))
+        name = accuracy_name(record.settings)
+        figure, name = ("balanced_accuracy", f"Balanced {name.lower()}") if is_uneven(runs) else ("test_accuracy", name)
+        _add_scores(page, named, figure, name)
     folders = {name: [record.folder / run["folder"] for run in own] for name, own in named.items()}
     records = {name: list(map(read_run, own)) for name, own in folders.items() if all(map(Path.is_dir, own))}
     if records:
@@ -106,10 +117,10 @@ def _add_details(page: Page, record: RunRecord, runs: Runs) -> None:
     page.table(["Folder", "Accuracy", "Time (s)"], lines)
 
 
-def _add_scores(page: Page, rows: Mapping[str, Runs], measure: str) -> None:
+def _add_scores(page: Page, rows: Mapping[str, Runs], figure: str, measure: str) -> None:
     with page.chart("A dot is one seed, and the bar their mean.", height=0.8 + 0.32 * len(rows)) as axes:
         for place, (own, colour) in enumerate(zip(rows.values(), itertools.cycle(COLOURS))):
-            scores = [100 * run["test_accuracy"] for run in own]
+            scores = [100 * run[figure] for run in own]
             axes.plot(scores, [place] * len(scores), "o", color=colour, alpha=0.55)
             axes.plot(np.mean(scores), place, "|", color=colour, markersize=16, markeredgewidth=2.5)
         axes.set_yticks(range(len(rows)), [name[:40] for name in rows])

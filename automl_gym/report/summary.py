@@ -1,28 +1,22 @@
-"""The statistics of a comparison: means over seeds, bootstrap intervals and paired differences."""
+"""The statistics of a comparison: means over seeds, their intervals, and paired differences."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
-import numpy as np
 from scipy import special
 
 Runs = list[dict[str, Any]]
-RESAMPLES = 10_000
 
 
-def bootstrap_interval(values: Sequence[float]) -> list[float] | None:
-    """A 95% interval for the mean, by the expanded percentile method. One value has none.
-
-    The plain percentile interval is far too narrow for a few seeds. Here its tails are cut to match Student's t.
-    """
+def t_interval(values: Sequence[float]) -> list[float] | None:
+    """The 95% interval for the mean, by Student's t. One value has none."""
     if (count := len(values)) < 2:
         return None
-    tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, 0.025))
-    means = np.random.default_rng(0).choice(values, (RESAMPLES, count)).mean(1)
-    return np.quantile(means, [tail, 1 - tail]).tolist()
+    margin = float(special.stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count)
+    return [fmean(values) - margin, fmean(values) + margin]
 
 
 def by_row(runs: Runs) -> dict[tuple[str, str], Runs]:
@@ -33,14 +27,14 @@ def by_row(runs: Runs) -> dict[tuple[str, str], Runs]:
     return rows
 
 
-def paired_difference(runs: Runs, others: Runs) -> dict[str, Any] | None:
-    """In accuracy, over the seeds that both finished. One seed gives both the same first weights and batches."""
-    theirs = {run["seed"]: run["test_accuracy"] for run in others if not run["error"]}
-    gaps = [run["test_accuracy"] - theirs[run["seed"]] for run in runs if not run["error"] and run["seed"] in theirs]
+def paired_difference(runs: Runs, others: Runs, name: str = "test_accuracy") -> dict[str, Any] | None:
+    """Over the seeds that both finished. One seed gives both the same first weights and batches."""
+    theirs = {run["seed"]: run[name] for run in others if run.get(name) is not None}
+    gaps = [run[name] - theirs[run["seed"]] for run in runs if run.get(name) is not None and run["seed"] in theirs]
     if not gaps:
         return None
     wins = sum(gap > 0 for gap in gaps)
-    return {"mean": fmean(gaps), "interval": bootstrap_interval(gaps), "wins": wins, "pairs": len(gaps)}
+    return {"mean": fmean(gaps), "interval": t_interval(gaps), "wins": wins, "pairs": len(gaps)}
 
 
 def summarise(runs: Runs) -> list[dict[str, Any]]:
@@ -57,13 +51,23 @@ def summarise(runs: Runs) -> list[dict[str, Any]]:
                 "grid": grid,
                 "seeds": len(finished),
                 **{name: mean_of(finished, name) for name in ("test_accuracy", "train_seconds", "entropy")},
-                "interval": bootstrap_interval([run["test_accuracy"] for run in finished]),
+                "interval": t_interval(values_of(finished, "test_accuracy")),
                 "difference": None if baseline is own else paired_difference(own, baseline),
+                **balanced_figures(finished, None if baseline is own else baseline),
                 "collapsed": sum(bool(run["warning"]) for run in finished),
                 "diverged": len(own) - len(finished),
             }
         )
     return summary
+
+
+def balanced_figures(runs: Runs, baseline: Runs | None) -> dict[str, Any]:
+    """The same for the mean of the classes' recalls."""
+    return {
+        "balanced_accuracy": mean_of(runs, "balanced_accuracy"),
+        "balanced_interval": t_interval(values_of(runs, "balanced_accuracy")),
+        "balanced_difference": baseline and paired_difference(runs, baseline, "balanced_accuracy"),
+    }
 
 
 def all_differences(runs: Runs) -> list[dict[str, Any]]:
@@ -75,6 +79,9 @@ def all_differences(runs: Runs) -> list[dict[str, Any]]:
     ]
 
 
+def values_of(runs: Runs, name: str) -> list[float]:
+    return [run[name] for run in runs if run.get(name) is not None]
+
+
 def mean_of(runs: Runs, name: str) -> float | None:
-    values = [run[name] for run in runs if run[name] is not None]
-    return fmean(values) if values else None
+    return fmean(values) if (values := values_of(runs, name)) else None

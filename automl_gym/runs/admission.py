@@ -1,18 +1,17 @@
 """Decides whether a run may start in, or continue in, a folder."""
 
+import mimetypes
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .folder import RESULT, SETTINGS, SETTINGS_VERSION
-from .settings import RunSettings, options_of
+from .folder import CHECKPOINT, RESULT, SETTINGS, SETTINGS_VERSION
+from .settings import RunSettings, options_of, storable, storable_settings
 from .storage import jsonable, load_json, parse_json, save_json
 
-# What runs write: files of these types, and these folders.
-OUTPUT_SUFFIXES = {".json", ".jsonl", ".html", ".pt", ".safetensors", ".onnx", ".csv", ".md", ".png"}
+# What runs write: files of these types, pictures, and these folders.
+OUTPUT_SUFFIXES = {".json", ".jsonl", ".html", ".pt", ".safetensors", ".onnx", ".csv", ".md"}
 OUTPUT_FOLDERS = {"models", "runs", "tensorboard"}
-OBJECT = "Python object: "
 
 
 class StoredOptions(NamedTuple):
@@ -48,15 +47,13 @@ def admit(folder: Path, command: str, settings: RunSettings, data: Any, code: Ma
             if name not in grown
         ),
         *changed_data(stored["data"], asked["data"]),
-        *(
-            f"the code of {name} was edited"
-            for name, old in stored.get("code", {}).items()
-            if code.get(name, old) != old
-        ),
     ]
+    edited = [name for name, old in stored.get("code", {}).items() if code.get(name, old) != old]
+    if (folder / CHECKPOINT).exists() or (folder / RESULT).exists():  # else the run starts over, and nothing is mixed
+        refused += [f"the code of {name} was edited" for name in edited]
     if refused:
         raise ValueError(f"cannot resume {folder}, as it would no longer be the same run:\n  " + "\n  ".join(refused))
-    if grown:
+    if grown or edited:
         (folder / RESULT).unlink(missing_ok=True)
         save_json(folder / SETTINGS, asked, kind="settings", version=SETTINGS_VERSION)
 
@@ -70,34 +67,14 @@ def stored_options(folder: Path, kind: type[RunSettings]) -> StoredOptions:
     return StoredOptions(wrote, kind.from_version_1(dict(wrote)) if is_version_1 else wrote)
 
 
-def storable_settings(settings: Any) -> dict[str, Any]:
-    return {
-        field.name: (storable_settings if is_dataclass(field.default_factory) else storable)(
-            getattr(settings, field.name)
-        )
-        for field in fields(settings)
-    }
-
-
-def storable(value: Any) -> Any:
-    """An option as JSON. Of a network, an array or any other object, only the name of its kind is kept."""
-    if value is None or isinstance(value, str | int | float | Path) or getattr(value, "shape", None) == ():
-        return jsonable(value)
-    if isinstance(value, Mapping):
-        return {str(name): storable(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [storable(item) for item in value]
-    if is_dataclass(value) and not isinstance(value, type) and vars(type(value)).get("__hash__"):  # frozen
-        return {OBJECT + type(value).__name__: storable(vars(value))}
-    return OBJECT + getattr(value, "__name__", type(value).__name__)
-
-
 def refuse_other_outputs(folder: Path) -> None:
     """A run may share its folder with, say, a job's captured output, but with nothing that it might write over."""
     at_risk = sorted(
         path.name
         for path in folder.iterdir()
-        if path.suffix.lower() in OUTPUT_SUFFIXES or path.name.lower() in OUTPUT_FOLDERS
+        if path.suffix.lower() in OUTPUT_SUFFIXES
+        or path.name.lower() in OUTPUT_FOLDERS
+        or (mimetypes.guess_type(path)[0] or "").startswith("image/")
     )
     if at_risk:
         raise FileExistsError(

@@ -36,6 +36,8 @@ def describe(value: Any, seen: set[int]) -> Iterator[str]:
     elif isinstance(value, tuple):
         for item in value:
             yield from describe(item, seen)
+    elif isinstance(value, dict) and not seen:  # the plug-in itself, such as operations by name
+        yield from describe(tuple(value.items()), seen)
     elif isinstance(value, functools.partial):
         yield from describe((value.func, value.args, *sorted(value.keywords.items())), seen)
     elif isinstance(value, MethodType):
@@ -51,14 +53,23 @@ def describe(value: Any, seen: set[int]) -> Iterator[str]:
         elif isinstance(value, FunctionType):
             yield from describe_function(value, seen)
         else:
-            yield from describe(type(value), seen)
+            yield from describe_object(value, seen)
         yield from describe(inspect.getattr_static(value, "__wrapped__", None) and value.__wrapped__, seen)
+
+
+def describe_object(value: Any, seen: set[int]) -> Iterator[str]:
+    """Its class, the attributes that are named as its constructor's arguments, and a torch module's layers."""
+    yield from describe(type(value), seen)
+    attributes = getattr(value, "__dict__", {})
+    if isinstance(constructor := type(value).__init__, FunctionType) and is_users_class(type(value)):
+        yield from describe(tuple(attributes.get(name) for name in inspect.signature(constructor).parameters), seen)
+    if "_modules" in attributes:
+        yield from describe((value.extra_repr(), *value.children()), seen)
 
 
 def describe_class(kind: type, seen: set[int]) -> Iterator[str]:
     yield kind.__name__
-    module = inspect.getmodule(kind)
-    if module is None or module.__name__ == "__main__" or is_users(getattr(module, "__file__", None)):
+    if is_users_class(kind):
         yield from describe(kind.__bases__, seen)
         yield source_of(kind) or ""
         for member in vars(kind).values():
@@ -108,6 +119,11 @@ def describe_module(name: str, seen: set[int]) -> Iterator[str]:
             parent = importlib.util.resolve_name("." * node.level + (node.module or ""), spec.parent)
             for imported in (parent, *(f"{parent}.{alias.name}" for alias in node.names)):
                 yield from describe_module(imported, seen)
+
+
+def is_users_class(kind: type) -> bool:
+    module = inspect.getmodule(kind)
+    return module is None or module.__name__ == "__main__" or is_users(getattr(module, "__file__", None))
 
 
 def is_users(file: str | None) -> bool:

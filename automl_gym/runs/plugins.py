@@ -1,11 +1,14 @@
 """Finding a user's own code by name."""
 
 import copyreg
+import functools
 import importlib
 import sys
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from .fingerprint import is_users
 
 
 def load_plugin(name: str) -> Any:
@@ -21,11 +24,20 @@ def load_plugin(name: str) -> Any:
     return found
 
 
-def send_by_value(name: str) -> None:
-    """Makes the plug-in `module:name` travel inside the tasks that use it, as a cluster's workers lack its file."""
+def send_by_value(plugin: Any) -> None:
+    """Makes a user's plug-in travel inside the tasks that use it, as a cluster's workers lack its file.
+
+    `plugin` is `module:name`, the object, or a tuple or a dict of such.
+    """
     import cloudpickle
 
-    if (module := sys.modules.get(name.partition(":")[0])) is None:
+    if isinstance(plugin, dict | tuple):
+        for part in plugin.values() if isinstance(plugin, dict) else plugin:
+            send_by_value(part)
+        return
+    plugin = plugin.func if isinstance(plugin, functools.partial) else plugin
+    name = plugin.rpartition(":")[0] if isinstance(plugin, str) else getattr(plugin, "__module__", "")
+    if (module := sys.modules.get(name)) is None or not is_users(getattr(module, "__file__", None)):
         return
     cloudpickle.register_pickle_by_value(module)
     # Code that uses torch and any attribute named `ops` takes `torch.ops` along, which is no plain module.

@@ -1,8 +1,15 @@
 """The settings that every command shares."""
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, ClassVar
+
+from .storage import jsonable
+
+OBJECT = "Python object: "
+LONGEST_LIST = 1000  # a longer one is data, such as labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +41,11 @@ class RunSettings:
         """Today's options for what a run stored in format version 1 did. One that is left out takes its default."""
         return options
 
+    @classmethod
+    def implied_by(cls, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Options that follow from these, and that any of these override."""
+        return {}
+
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
             raise ValueError(f"seed must be from 0 to 2**63 - 1, got {self.seed}")
@@ -50,3 +62,31 @@ def options_of(settings: Any) -> dict[str, Any]:
         value = getattr(settings, field.name)
         options |= options_of(value) if is_dataclass(field.default_factory) else {field.name: value}
     return options
+
+
+def storable_settings(settings: Any) -> dict[str, Any]:
+    return {
+        field.name: (storable_settings if is_dataclass(field.default_factory) else storable)(
+            getattr(settings, field.name)
+        )
+        for field in fields(settings)
+    }
+
+
+def storable(value: Any) -> Any:
+    """An option as JSON. Of a network, an array or any other object, only the name of its kind is kept."""
+    if value is None or isinstance(value, str | int | float | Path) or getattr(value, "shape", None) == ():
+        return jsonable(value)
+    if isinstance(value, Mapping):
+        return {str(name): storable(item) for name, item in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= LONGEST_LIST:
+        return [storable(item) for item in value]
+    if is_dataclass(value) and not isinstance(value, type) and vars(type(value)).get("__hash__"):  # frozen
+        return {OBJECT + type(value).__name__: storable(vars(value))}
+    return OBJECT + name_of(value)
+
+
+def name_of(value: Any) -> str:
+    """A name as it is; of a function or a class, its own; of any other object, that of its class."""
+    value = value.func if isinstance(value, functools.partial) else value
+    return value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)

@@ -17,9 +17,9 @@ PARTIAL_SUFFIX = ".partial"
 def write_atomically(path: str | Path, content: bytes) -> None:
     """Replaces the file in one step, so that a crash or a full disk leaves its old content in place.
 
-    A file that is replaced keeps its permissions.
+    A file that is replaced keeps its permissions, and a link to it stays a link.
     """
-    path = Path(path)
+    path = Path(os.path.realpath(path)) if Path(path).is_symlink() else Path(path)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,10 +6,10 @@ import torch
 from automl_gym import PatchAugEnv
 from automl_gym.agents.patch import MAPPO, PatchAugment
 from automl_gym.cli import main
-from automl_gym.cli.augment_settings import AugmentSettings, CompareSettings
-from automl_gym.cli.methods import plan_trials
 from automl_gym.cli.parsing import parse_settings
 from automl_gym.envs.patch_aug import Classifier
+from automl_gym.experiments.augment_settings import AugmentSettings, CompareSettings
+from automl_gym.experiments.comparing import plan_trials
 from automl_gym.runs import load_state, read_run
 from tests.cli.classifiers import MARKUP, assert_same_run
 from tests.processes import fill_the_disk
@@ -124,7 +124,9 @@ def test_flags_override_a_preset_wherever_they_stand():
 
 @pytest.mark.parametrize("name", CompareSettings.presets)
 def test_every_preset_parses(name):
-    assert plan_trials(parsed(f"--preset {name}", CompareSettings)) != plan_trials(CompareSettings(preset=(name,)))
+    plans = map(plan_trials, (parsed(f"--preset {name}", CompareSettings), CompareSettings(preset=(name,))))
+    with_it, without = ([trial.job.settings for trial in plan] for plan in plans)
+    assert with_it != without
 
 
 @pytest.mark.cuda

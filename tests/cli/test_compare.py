@@ -3,8 +3,8 @@ import signal
 import pytest
 
 from automl_gym.cli import main
-from automl_gym.cli.augment_settings import CompareSettings
-from automl_gym.cli.methods import plan_trials
+from automl_gym.experiments.augment_settings import CompareSettings
+from automl_gym.experiments.comparing import plan_trials
 from automl_gym.runs import read_run
 from tests.cli.classifiers import MARKUP, assert_same_run
 from tests.processes import fill_the_disk

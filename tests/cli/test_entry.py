@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import pytest
@@ -27,7 +27,7 @@ class Recipe:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(RunSettings):
-    recipe: Recipe = Recipe()
+    recipe: Recipe = field(default_factory=Recipe)
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ import pytest
 import torch
 
 from automl_gym.cli import main
-from automl_gym.cli.augment_settings import AugmentSettings
-from automl_gym.cli.training import Job, Training
+from automl_gym.experiments.augment_settings import AugmentSettings
+from automl_gym.experiments.jobs import AugmentJob
+from automl_gym.experiments.training import Training
 from automl_gym.runs import load_state, read_run
 from automl_gym.runs.ranks import Ranks
 from tests.cli.classifiers import assert_same_run
@@ -75,4 +76,4 @@ def test_two_ranks_train_one_model_and_resume_after_a_signal_to_one(torchrun, ti
 @pytest.mark.usefixtures("own_code")
 def test_an_agent_that_cannot_share_its_policy_is_refused():
     with pytest.raises(ValueError, match="mine:Favourite cannot run under torchrun"):
-        Training(Job.of(AugmentSettings(agent="mine:Favourite")), None, Ranks(torch.device("cpu"), count=2))
+        Training(AugmentJob(AugmentSettings(agent="mine:Favourite")), None, Ranks(torch.device("cpu"), count=2))

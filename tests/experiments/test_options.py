@@ -88,5 +88,5 @@ def test_a_budget_may_grow_but_not_shrink(tmp_path):
 def test_an_object_must_be_passed_again(tmp_path):
     finish(out=tmp_path, data=(pictures := object()))
     assert finish(out=tmp_path, resume=True, data=pictures).data is pictures
-    with pytest.raises(ValueError, match="Python object as data"):
+    with pytest.raises(ValueError, match=r"data.* was 'Python object"):
         finish(out=tmp_path, resume=True)

@@ -97,7 +97,9 @@ def test_lambdas_closures_and_partials_differ_by_their_values():
 
 def test_a_run_is_not_resumed_with_edited_code(tmp_path):
     settings = RunSettings(out=tmp_path, resume=True)
-    with Run.open("job", settings, code={"reward": "a"}):
+    with Run.open("job", settings, code={"reward": "typo"}):
         pass
+    with Run.open("job", settings, code={"reward": "a"}) as run:
+        run.save_checkpoint({}, at=1)
     with pytest.raises(ValueError, match="code of reward was edited"), Run.open("job", settings, code={"reward": "b"}):
         pass

@@ -107,9 +107,10 @@ def test_how_a_run_is_carried_out_may_change(stopped):
         assert run.resumed_from == 1
 
 
-def test_a_users_files_are_not_written_over(tmp_path):
-    (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(FileExistsError, match=r"report\.html"), Run.open("job", Settings(out=tmp_path)):
+@pytest.mark.parametrize("name", ["report.html", "samples.png", "cat.JPG", "results.csv", "models"])
+def test_a_users_files_are_not_written_over(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(FileExistsError, match=name), Run.open("job", Settings(out=tmp_path)):
         pass
 
 

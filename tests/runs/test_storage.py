@@ -81,3 +81,10 @@ def test_files_of_version_1_still_load(tmp_path):
     folder = shutil.copytree(VERSION_1, tmp_path / "run", ignore=shutil.ignore_patterns("result.json"))
     with runs.Run.open("job", runs.RunSettings(out=folder, resume=True), data="abc") as run:
         assert (run.resumed_from, run.load_checkpoint()["bias"].tolist()) == (1, [1, 2])
+
+
+def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):
+    (private := tmp_path / "private").touch(0o600)
+    (link := tmp_path / "link").symlink_to(private)
+    runs.write_atomically(link, b"new")
+    assert (private.read_bytes(), private.stat().st_mode & 0o777, link.is_symlink()) == (b"new", 0o600, True)

@@ -1,64 +1,37 @@
-"""One classifier's training under one agent, with its log and its checkpoints."""
+"""One classifier's training under one agent."""
 
 import functools
 import math
 import time
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 import torch
 import xxhash
 
 from automl_gym.agents.patch.learner import Learner
-from automl_gym.baselines.patch.table import find_agent
-from automl_gym.cli.augment_settings import AugmentSettings
-from automl_gym.data import Splits
 from automl_gym.envs.patch_aug import PatchAugEnv
+from automl_gym.experiments.jobs import Job
+from automl_gym.experiments.plugins import unwrapped
 from automl_gym.runs import seeded
-from automl_gym.runs.plugins import load_plugin
 from automl_gym.runs.ranks import Ranks
-
-
-class Job(NamedTuple):
-    """Settings together with the code that they name, which a worker on another machine could not look up."""
-
-    settings: AugmentSettings
-    agent: Any
-    reward: Any
-
-    @classmethod
-    def of(cls, settings: AugmentSettings) -> Self:
-        reward = settings.env.reward
-        return cls(settings, find_agent(settings.agent), load_plugin(reward) if ":" in reward else reward)
-
-    def fingerprint(self) -> dict[str, str]:
-        """Of what the agent has read from a file, such as a list of sub-policies."""
-        if not isinstance(self.agent, functools.partial):
-            return {}
-        return {self.settings.agent: xxhash.xxh3_64_hexdigest(repr(self.agent.keywords).encode())}
+from automl_gym.runs.settings import name_of
 
 
 class Training:
     """An env and its agent. `seconds` counts the agent's `learn` alone."""
 
-    def __init__(self, job: Job, data: Splits, ranks: Ranks) -> None:
-        self.settings = settings = job.settings
-        if ranks.count > 1 and not getattr(getattr(job.agent, "func", job.agent), "supports_distributed", False):
+    def __init__(self, job: Job, data: Any, ranks: Ranks) -> None:
+        self.job, self.settings, self.ranks = job, job.settings, ranks
+        if ranks.count > 1 and not getattr(unwrapped(job.parts["agent"]), "supports_distributed", False):
             raise ValueError(
-                f"agent {settings.agent} cannot run under torchrun: each process would learn a policy of its own. "
-                "Use mappo, a2c, independent or a fixed policy, or run it in one process"
+                f"agent {name_of(job.settings.agent)} cannot run under torchrun: each process would learn a policy of "
+                "its own. Use mappo, a2c, independent or a fixed policy, or run it in one process"
             )
-        options: dict[str, Any] = {
-            **vars(settings.env),
-            "reward": job.reward,
-            "flip": settings.env.mirrors(settings.data),
-        }
-        self._view = PatchAugEnv(
-            data, model=settings.model, seed=settings.seed, device=ranks.device, distributed=ranks.count > 1, **options
-        )
+        self._view = job.make_env(data, ranks)
         self.env, self.seconds = self._view.batched, 0.0
-        self.fingerprint = {**data.fingerprint, **job.fingerprint(), "processes that share it": ranks.count}
-        with seeded(settings.seed, ranks.device):
+        self.fingerprint = {**self.env.data.fingerprint, **policy_list(job), "processes that share it": ranks.count}
+        with seeded(job.settings.seed, ranks.device):
             self.agent = build_agent(job, self._view)
         self.resumable = hasattr(self.agent, "state_dict") and hasattr(self.agent, "load_state_dict")
 
@@ -76,7 +49,7 @@ class Training:
             self.agent.learn(env.settings.episode_length - before % env.settings.episode_length)
         self.seconds += time.perf_counter() - started
         if env.steps == before:
-            raise ValueError(f"{self.settings.agent}'s learn(steps) returned without taking a step of the env")
+            raise ValueError(f"{name_of(self.settings.agent)}'s learn(steps) returned without taking a step of the env")
 
     def wait_for_device(self) -> None:
         """Before anything else uses a GPU, so that the work still queued there counts as training."""
@@ -111,16 +84,26 @@ class Training:
         self.seconds = state["seconds"]
 
 
+def policy_list(job: Job) -> dict[str, str]:
+    """A fingerprint of the sub-policies that the agent has read from a file, if it has."""
+    agent, name = job.parts["agent"], job.settings.agent
+    if not (isinstance(agent, functools.partial) and str(name).startswith("policy:")):
+        return {}
+    return {name: xxhash.xxh3_64_hexdigest(repr(agent.keywords).encode())}
+
+
 def build_agent(job: Job, env: PatchAugEnv) -> Any:
-    settings, keywords = job.settings, job.settings.agent_keywords()
-    if settings.policy_rate is not None and isinstance(job.agent, type) and issubclass(job.agent, Learner):
-        keywords.setdefault("learning_rate", settings.policy_rate)
+    settings, kind, keywords = job.settings, job.parts["agent"], job.settings.agent_keywords()
+    if isinstance(kind, type) and issubclass(kind, Learner):
+        for keyword, option in {"learning_rate": "policy_rate", "optimizer": "policy_optimizer"}.items():
+            if (value := getattr(settings, option, None)) is not None:
+                keywords.setdefault(keyword, value)
     try:
-        agent = job.agent(env, seed=settings.seed, **keywords)
+        agent = kind(env, seed=settings.seed, **keywords)
     except TypeError as error:
         if not keywords:
             raise
-        raise ValueError(f"{settings.agent} refuses its --agent-options: {error}") from error
+        raise ValueError(f"{name_of(settings.agent)} refuses its --agent-options: {error}") from error
     if not hasattr(agent, "learn"):
-        raise ValueError(f"{settings.agent} is not an agent: it has no method learn(steps)")
+        raise ValueError(f"{name_of(settings.agent)} is not an agent: it has no method learn(steps)")
     return agent

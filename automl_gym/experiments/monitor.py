@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from automl_gym.data.image_set import ImageSet, MemoryImageSet
+from automl_gym.data.image_set import ImageSet
 from automl_gym.envs.patch_aug import BatchedEnv
 from automl_gym.envs.patch_aug.viewer import draw
 from automl_gym.report.gradcam import GradCam, choices_by_importance
@@ -23,12 +23,13 @@ SAMPLES = 8
 class Monitor:
     """What is due follows from the step alone, so a resumed run writes the log of an unbroken one."""
 
-    def __init__(self, env: BatchedEnv) -> None:
+    def __init__(self, env: BatchedEnv, scores: int | None = None) -> None:
         assert env.data.test is not None
-        self.env, test = env, env.data.test
+        self.env, self.test = env, env.data.test
+        test = self.test
         affordable = int(SCORED_PER_TRAINED_IMAGE * env.total_steps * env.batch_size)
-        self._scores = min(MAX_SCORES, affordable // min(FEWEST_SCORED, len(test)))
-        self._scored = mixed_subset(test, min(MOST_SCORED, max(1, affordable // max(1, self._scores))))
+        self._scores = scores or min(MAX_SCORES, affordable // min(FEWEST_SCORED, len(test)))
+        self._scored = mixed_subset(test, min(MOST_SCORED, max(FEWEST_SCORED, affordable // max(1, self._scores))))
         self._samples = mixed_subset(test, SAMPLES)
         self._grad_cam = GradCam(env.classifier, self._samples.take([0]))
 
@@ -60,11 +61,9 @@ class Monitor:
             save_grad_cams(folder, tensors, samples.classes)
 
 
-def mixed_subset(images: ImageSet, count: int) -> MemoryImageSet:
+def mixed_subset(images: ImageSet, count: int) -> ImageSet:
     chosen = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:count]
-    described = {name: getattr(images, name) for name in ("classes", "shape", "mean", "std", "fingerprint")}
-    pixels = images.take(chosen).permute(0, 2, 3, 1)
-    return MemoryImageSet(pixels=pixels, labels=images.labels[chosen.to(images.device)], **described)
+    return images.subset(chosen).in_memory()
 
 
 def collapse_warning(log: list[dict[str, Any]]) -> str | None:

@@ -1,0 +1,10 @@
+"""What a training that was stored in format version 1 did, in today's options."""
+
+from typing import Any
+
+# Options that came later, with the values that leave the training as it was.
+ADDED_SINCE: dict[str, Any] = {"resize": "crop", "white_level": 65535, "layout": "plain", "allow_overlap": True}
+
+
+def upgrade_training(options: dict[str, Any]) -> dict[str, Any]:
+    return ADDED_SINCE | options

@@ -19,8 +19,8 @@ def tidied(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Also without case, the kind of gap between words, or a number's leading zeros."""
-    name = re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", tidied(name).casefold())
+    """Also without case, a full stop, the kind of gap between words, or a number's leading zeros."""
+    name = re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", tidied(unicodedata.normalize("NFKC", name)).casefold()).rstrip(".")
     return name.lstrip("0") if name.isdigit() else name
 
 
@@ -28,6 +28,7 @@ def match_classes(splits: Mapping[str, LabelledPictures]) -> dict[str, LabelledP
     """The splits under one list of classes, in the order of the first, which is the one that is trained on."""
     train = next(iter(splits.values()))
     if train.classes is None:
+        splits = {name: by_number(split) for name, split in splits.items()}
         numbers = tuple(map(str, range(1 + max(int(split.labels.max()) for split in splits.values()))))
         return {name: replace(split, classes=numbers) for name, split in splits.items()}
     classes: list[str] = []
@@ -38,6 +39,13 @@ def match_classes(splits: Mapping[str, LabelledPictures]) -> dict[str, LabelledP
         else:
             labels[name] = numbers_in(classes, train.classes)[split.labels]
     return {name: replace(split, labels=labels[name], classes=tuple(classes)) for name, split in splits.items()}
+
+
+def by_number(split: LabelledPictures) -> LabelledPictures:
+    """Folders named by number sort as 1, 10, 2, so their places are not their labels."""
+    if split.classes is None or not all(name.isdecimal() and len(name) <= 6 for name in split.classes):
+        return split
+    return replace(split, labels=np.array([int(name) for name in split.classes])[split.labels])
 
 
 def numbers_in(classes: list[str], names: Sequence[str]) -> np.ndarray:

@@ -27,24 +27,24 @@ class DecodedSet(NamedTuple):
 
 
 class FirstPass:
-    """Turns labelled pictures into sets of one shape, and counts those that were resized or broken."""
+    """Turns labelled pictures into sets, and counts those that were resized or broken."""
 
-    def __init__(self, preparation: Preparation, memory: int) -> None:
-        self.preparation, self.memory = preparation, memory
+    def __init__(self, memory: int) -> None:
+        self.memory = memory
         self.resized = 0
         self.problems: list[str] = []
 
-    def read(self, split: LabelledPictures, *, keep: bool = True) -> DecodedSet:
-        channels, height, width = shape = self.preparation.shape
+    def read(self, split: LabelledPictures, preparation: Preparation, *, keep: bool = True) -> DecodedSet:
+        channels, height, width = shape = preparation.shape
         size = len(split) * math.prod(shape)
         keep = keep and split.pictures.repeatable and size <= self.memory
         pixels = np.empty((len(split) if keep else 0, height, width, channels), np.uint8)
         digest = xxhash.xxh3_64(json.dumps([split.classes, shape]).encode() + split.labels.tobytes())
         digests: list[int] = []
         histogram = np.zeros((channels, 256), np.int64)
-        workers = choose_workers(methodcaller("decode", self.preparation), split.pictures)
+        workers = choose_workers(methodcaller("decode", preparation), split.pictures)
         with Progress("Reading pictures", len(split), show=size >= BYTES_FOR_PROGRESS) as progress:
-            for chunk in decode_in_chunks(split.pictures, self.preparation, workers):
+            for chunk in decode_in_chunks(split.pictures, preparation, workers):
                 if keep:
                     pixels[progress.done : progress.done + len(chunk.pixels)] = chunk.pixels
                 digest.update(chunk.pixels.data)
@@ -57,7 +57,8 @@ class FirstPass:
             "labels": torch.from_numpy(split.labels),
             "classes": split.classes,
             "shape": shape,
-            "preparation": self.preparation,
+            "files": split.pictures.files(),
+            "preparation": preparation,
             "fingerprint": f"{len(split)} images of {channels}x{height}x{width}, digest {digest.hexdigest()}",
             **statistics(histogram),
         }

@@ -24,7 +24,7 @@ def find_in_folder(folder: Path, layout: Layout = "auto") -> Found:
         folder = unwrapped(folder)
     children = subfolders(folder)
     if layout == "auto" and (by_role := splits_within_classes(children)):
-        return assemble({role: read_classes(folders, by_parent=True) for role, folders in by_role.items()}, [])
+        return Found.of_splits({role: read_classes(folders, by_parent=True) for role, folders in by_role.items()})
     splits = named_splits(children) if layout == "plain" else structural_splits(children)
     if "train" in splits:
         others = [child for child in children if child not in splits.values()] if layout == "auto" else []
@@ -37,13 +37,7 @@ def find_in_folder(folder: Path, layout: Layout = "auto") -> Found:
     scored = {role: read_split(unwrapped(split), notes) for role, split in splits.items()}
     if layout == "plain" and len(scored.get("test", ())):
         scored.pop("val", None)
-    return assemble({"train": train, **scored}, notes)
-
-
-def assemble(splits: dict[str, LabelledPictures], notes: list[str]) -> Found:
-    """Without a test split, the validation split is scored on."""
-    test, validation = (splits.get(role) or None for role in ("test", "val"))
-    return Found(splits["train"], test or validation, notes, test and validation, test_is_validation=test is None)
+    return Found.of_splits({"train": train, **scored}, notes)
 
 
 def subfolders(folder: Path) -> list[Path]:

@@ -27,10 +27,11 @@ class ImageSet(abc.ABC):
     labels: torch.Tensor = field(repr=False)  # int64 [n], indices into `classes`, on `device`
     classes: tuple[str, ...]
     shape: Shape
+    preparation: Preparation = None  # type: ignore[assignment]
     mean: torch.Tensor  # float32 [C], on a scale from 0 to 1, on the CPU
     std: torch.Tensor
     fingerprint: str  # changes with any pixel, label or class name
-    preparation: Preparation = None  # type: ignore[assignment]
+    files: Sequence[str] | None = field(default=None, repr=False)  # each image's path, if they come from files
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,7 +60,8 @@ class ImageSet(abc.ABC):
         rows = torch.arange(len(self))[rows if rows.dtype == torch.bool else rows.long()]
         digest = xxhash.xxh3_64_hexdigest(rows.numpy())
         fingerprint = f"{len(rows)} images, choice {digest}, of {self.fingerprint}"
-        return replace(self, labels=self.labels[rows], fingerprint=fingerprint, **self._rows(rows))
+        files = self.files and [self.files[row] for row in rows.tolist()]
+        return replace(self, labels=self.labels[rows], fingerprint=fingerprint, files=files, **self._rows(rows))
 
     def in_memory(self) -> "MemoryImageSet":
         """The same set, with every image decoded once and for all."""
@@ -96,7 +98,7 @@ class MemoryImageSet(ImageSet):
         return {"pixels": self._gather(rows)}
 
     def _pictures(self) -> Pictures:
-        return ArrayPictures.of(self.pixels.numpy(force=True))
+        return ArrayPictures(self.pixels.numpy(force=True), np.arange(len(self)), self.files, self.preparation.centre)
 
     def _gather(self, indices: torch.Tensor) -> torch.Tensor:
         return self.pixels.index_select(0, indices.to(self.pixels.device, non_blocking=self.pixels.is_cuda))

@@ -1,6 +1,6 @@
 """Labelled pictures before they are decoded, and ways of dividing them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,6 +28,11 @@ class LabelledPictures:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def rows(self) -> list[tuple[str, str]]:
+        """What `of_files` takes."""
+        classes = self.classes or ()
+        return [(path, classes[label]) for path, label in zip(self.pictures.files() or (), self.labels, strict=True)]
 
     def __add__(self, other: "LabelledPictures") -> "LabelledPictures":
         """Both must have the same classes."""
@@ -62,6 +67,12 @@ class Found:
     notes: list[str] = field(default_factory=list)
     validation: LabelledPictures | None = None
     test_is_validation: bool = False  # `test` is val/, for want of a test/
+
+    @classmethod
+    def of_splits(cls, splits: Mapping[str, LabelledPictures], notes: Sequence[str] = ()) -> "Found":
+        """From "train", "val" and "test". Without a test split, the validation split is scored on."""
+        test, validation = (splits.get(role) or None for role in ("test", "val"))
+        return cls(splits["train"], test or validation, list(notes), test and validation, test is None)
 
 
 def rank_in_class(labels: np.ndarray, order: np.ndarray) -> np.ndarray:

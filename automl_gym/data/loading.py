@@ -31,6 +31,7 @@ def load_data(
     per_class: int | None = None,
     image_size: int | tuple[int, int] | None = None,
     resize: Resize = "whole",
+    test_crop: float = 1.0,
     white_level: int | None = None,
     layout: Layout = "auto",
     validation: bool = False,
@@ -56,6 +57,7 @@ def load_data(
         per_class=per_class,
         image_size=image_size,
         resize=resize,
+        test_crop=test_crop,
         white_level=white_level,
         layout=layout,
         validation=validation,
@@ -79,18 +81,17 @@ def load_again(
     }
     if "image_size" in asked and given_size(asked["image_size"]) == preparation.shape[1:]:
         del asked["image_size"]
-    if too_late := [name for name in asked if name in ("image_size", "resize", "white_level", "layout")]:
+    if too_late := [name for name in asked if name in ("image_size", "resize", "test_crop", "white_level", "layout")]:
         raise ValueError(f"data is already decoded, so give {' and '.join(too_late)} to the load_data that read it")
     if applied.validation and test_data is not None:
         raise ValueError("data was loaded with validation=True, so test_data would not be scored on")
     if not asked and test_data is None and held_out is None and memory is None:
         return splits
-    train, test, held = (
-        images and images.labelled_pictures() for images in (splits.train, splits.test, splits.held_out)
-    )
-    pending = replace(DataSettings(allow_overlap=applied.allow_overlap), **asked)
-    if applied.train_on_held_out and (held_out is not None or held is not None):  # they are mixed into `train` by now
-        pending = replace(pending, train_on_held_out=not (pending.validation and held_out is None))
+    train = splits.train.labelled_pictures()
+    test, held = (None if images is None else images.labelled_pictures() for images in (splits.test, splits.held_out))
+    if splits.trains_on_held_out:
+        train = train.where(np.arange(len(train)) < len(train) - len(held or ()))
+    pending = replace(applied, **{"validation": False} | asked)
     loaded = load(Found(train, test, splits.notes, held), test_data, held_out, pending, seed, memory, preparation)
     return replace(loaded, settings=replace(applied, **asked))
 
@@ -123,7 +124,7 @@ def load(
         roles.train = roles.train.where(roles.train.first_of_each_class(settings.per_class))
     others = [split.pictures for split in (roles.held_out, roles.test) if split is not None]
     preparation = preparation or choose_preparation(roles.train.pictures, others, settings)
-    return decode(roles, unscored, settings, FirstPass(preparation, memory), overlap)
+    return decode(roles, unscored, settings, preparation, memory, overlap)
 
 
 @dataclass
@@ -142,14 +143,14 @@ def gather(data: Any, test_data: Any, held_out: Any, layout: Layout, memory: int
     found = find(data, "data", layout, memory)
     train, test, validation, held, notes = found.train, found.test, found.validation, None, list(found.notes)
     if test_data is not None:
-        other = find(as_found(test_data), "test_data", layout, memory)
+        other = find(test_data, "test_data", layout, memory)
         test, notes = other.test or other.train, notes + other.notes
         validation = validation or (found.test if found.test_is_validation and layout == "auto" else None)
         train = overlap.by_origin(train, test, "training", "test")
         if validation is not None and set(validation.pictures.origins()) & set(test.pictures.origins()):
             validation = None  # val/ was named as the test set
     if held_out is not None:
-        other = find(as_found(held_out), "held_out", layout, memory)
+        other = find(held_out, "held_out", layout, memory)
         held, notes = other.validation or other.train, notes + other.notes
         held = overlap.by_origin(held, test, "held-out", "test")
     named = {"data": train, "the test set": test, "the validation set": validation, "held_out": held}
@@ -157,10 +158,6 @@ def gather(data: Any, test_data: Any, held_out: Any, layout: Layout, memory: int
         raise ValueError(f"data must have at least two classes, but has only {train.classes[0]!r}")
     matched = match_classes({name: split for name, split in named.items() if split is not None})
     return Roles(list(dict.fromkeys(notes)), matched["data"], *map(matched.get, list(named)[1:]))
-
-
-def as_found(data: Any) -> Any:
-    return (data.test or data.train) if isinstance(data, Splits) else data
 
 
 def score_on_validation(roles: Roles, per_class: int | None, generator: np.random.Generator) -> None:
@@ -181,13 +178,21 @@ def score_on_validation(roles: Roles, per_class: int | None, generator: np.rando
 
 
 def decode(
-    roles: Roles, unscored: LabelledPictures | None, settings: DataSettings, first_pass: FirstPass, overlap: Overlap
+    roles: Roles,
+    unscored: LabelledPictures | None,
+    settings: DataSettings,
+    preparation: Preparation,
+    memory: int,
+    overlap: Overlap,
 ) -> Splits:
-    added = roles.held_out if settings.train_on_held_out else None
-    train = first_pass.read(roles.train if added is None else roles.train + added)
-    test, held_out = (None if split is None else first_pass.read(split) for split in (roles.test, roles.held_out))
-    hidden = None if unscored is None else first_pass.read(unscored, keep=False)
+    first_pass, added = FirstPass(memory), roles.held_out if settings.train_on_held_out else None
+    train = first_pass.read(roles.train if added is None else roles.train + added, preparation)
+    test = None if roles.test is None else first_pass.read(roles.test, replace(preparation, centre=settings.test_crop))
+    held_out = None if roles.held_out is None else first_pass.read(roles.held_out, preparation)
+    hidden = None if unscored is None else first_pass.read(unscored, preparation, keep=False)
     refuse_broken(first_pass.problems)
+    if test and roles.test and settings.test_crop < 1:  # a copy is known by its pixels, so it must be prepared alike
+        test = test._replace(digests=FirstPass(0).read(roles.test, preparation).digests)
     scored = "validation" if settings.validation else "test"
     if held_out is not None:
         held_out = overlap.by_pixels(held_out, test, "held-out", scored)
@@ -202,9 +207,9 @@ def decode(
 
 
 def remarks(splits: Splits, first_pass: FirstPass) -> list[str]:
-    notes, preparation = [], first_pass.preparation
+    notes, preparation = [], splits.preparation
     if splits.held_out is not None:
-        use = "trained on too" if splits.settings.train_on_held_out else "not trained on; see --train-on-held-out"
+        use = "trained on too" if splits.trains_on_held_out else "not trained on; see --train-on-held-out"
         notes.append(f"{len(splits.held_out):,} pictures are held out, and {use}.")
     if splits.test is not None and len(unseen := np.setdiff1d(splits.test.labels, splits.train.labels)):
         notes.append(f"These classes have no training pictures: {', '.join(splits.test.classes[n] for n in unseen)}.")

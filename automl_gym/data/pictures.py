@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -43,6 +43,10 @@ class Pictures(abc.ABC):
     def origins(self) -> list[Hashable]:
         """Where each picture comes from, such that the same picture has the same origin in any sequence."""
 
+    def files(self) -> Sequence[str] | None:
+        """The pictures' paths, if they come from files."""
+        return None
+
     def measure(self, measure: Callable[[Image.Image], Measure]) -> Iterator[Measure]:
         """Of each picture that can be read. Decoding names the others."""
         for index in range(len(self)):
@@ -79,6 +83,9 @@ class FilePictures(Pictures):
     def open(self, index: int) -> AbstractContextManager[Image.Image]:
         return opened(self.paths[index])
 
+    def files(self) -> Sequence[str]:
+        return self.paths
+
     def origins(self) -> list[Hashable]:
         real_folder = functools.cache(os.path.realpath)  # resolving every file of a large set would take a minute
         return [(real_folder(folder), name) for folder, name in map(os.path.split, self.paths)]
@@ -90,6 +97,8 @@ class ArrayPictures(Pictures):
 
     array: np.ndarray
     rows: np.ndarray
+    paths: Sequence[str] | None = None  # of all its rows, if it was decoded from files
+    centre: float = 1.0  # the share of each side that was kept then
 
     @classmethod
     def of(cls, array: np.ndarray) -> "ArrayPictures":
@@ -99,17 +108,20 @@ class ArrayPictures(Pictures):
         return len(self.rows)
 
     def subset(self, indices: np.ndarray) -> "ArrayPictures":
-        return ArrayPictures(self.array, self.rows[indices])
+        return replace(self, rows=self.rows[indices])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:
         return nullcontext(as_picture(self.array[self.rows[index]]))
+
+    def files(self) -> Sequence[str] | None:
+        return self.paths and [self.paths[row] for row in self.rows.tolist()]
 
     def origins(self) -> list[Hashable]:
         return (self.array.ctypes.data + self.rows * self.array.strides[0]).tolist()
 
     def decode(self, preparation: Preparation) -> Decoded:
         channels, height, width = preparation.shape
-        if self.array.shape[1:] == (height, width, channels):
+        if self.array.shape[1:] == (height, width, channels) and preparation.centre == self.centre:
             return Decoded(np.ascontiguousarray(self.array[self.rows]), 0, {})
         return super().decode(preparation)
 

@@ -1,8 +1,9 @@
 """How a picture becomes pixels. Decoding processes import this module, so it keeps clear of torch."""
 
+import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -22,13 +23,15 @@ class Preparation:
     shape: Shape
     resize: Literal["squash", "pad", "crop"] = "squash"
     levels: Levels | None = None  # for files of over 8 bits
+    centre: float = 1.0  # the share of each side that is kept, before the resize
 
     def to_json(self) -> dict[str, Any]:
-        return {"shape": list(self.shape), "resize": self.resize, "levels": self.levels and list(self.levels)}
+        return asdict(self) | {"shape": list(self.shape), "levels": self.levels and list(self.levels)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Preparation":
-        return cls(tuple(stored["shape"]), stored["resize"], stored["levels"] and Levels(*stored["levels"]))
+        levels = stored["levels"] and Levels(*stored["levels"])
+        return cls(**{**stored, "shape": tuple(stored["shape"]), "levels": levels})
 
     def prepare(self, picture: str | os.PathLike[str] | Image.Image | np.ndarray) -> np.ndarray:
         """uint8 `[H, W, C]` from a file, a PIL image, or a uint8 array `[h, w]`, `[h, w, 1]` or `[h, w, 3]`."""
@@ -41,7 +44,7 @@ class Preparation:
 
     def draft(self, image: Image.Image) -> bool:
         """Has a large JPEG decoded at a half, a quarter or an eighth of its size, which is several times faster."""
-        enough = max(self.shape[1:])
+        enough = math.ceil(max(self.shape[1:]) / self.centre)
         if large := min(image.size) >= 2 * enough:
             image.draft(None, (enough, enough))
         return large
@@ -49,6 +52,8 @@ class Preparation:
     def fit(self, image: Image.Image) -> Image.Image:
         """An 8-bit picture at this size and with these channels."""
         channels, height, width = self.shape
+        if self.centre < 1:
+            image = middle(image, image.width * self.centre, image.height * self.centre)
         if image.size != (width, height):
             image = {"squash": squashed, "pad": padded, "crop": cropped}[self.resize](image, width, height)
         mode = "L" if channels == 1 else "RGB"
@@ -75,6 +80,10 @@ def padded(image: Image.Image, width: int, height: int) -> Image.Image:
 def cropped(image: Image.Image, width: int, height: int) -> Image.Image:
     """Crops at whole pixels, unlike `ImageOps.fit`, so that a picture of the right scale is not blurred."""
     scale = min(image.width / width, image.height / height)
-    across, down = max(1, round(width * scale)), max(1, round(height * scale))
+    return squashed(middle(image, width * scale, height * scale), width, height)
+
+
+def middle(image: Image.Image, width: float, height: float) -> Image.Image:
+    across, down = max(1, round(width)), max(1, round(height))
     left, top = (image.width - across) // 2, (image.height - down) // 2
-    return squashed(image.crop((left, top, left + across, top + down)), width, height)
+    return image.crop((left, top, left + across, top + down))

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -45,11 +46,11 @@ def known_formats() -> tuple[str, ...]:
 
 
 @contextmanager
-def opened(path: str | Path) -> Iterator[Image.Image]:
+def opened(file: str | Path | BinaryIO, name: str | None = None) -> Iterator[Image.Image]:
     """Opens a picture. Any failure to decode it within the block raises `UnreadableImage`."""
-    formats = known_formats()
+    formats, path = known_formats(), name or file
     try:
-        with Image.open(path, formats=formats) as image:
+        with Image.open(file, formats=formats) as image:
             yield image
     except UnidentifiedImageError as error:
         if "HEIF" not in formats and str(path).lower().endswith(HEIC_SUFFIXES):

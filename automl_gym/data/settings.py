@@ -1,7 +1,7 @@
 """`load_data`'s options that are plain values. The command line is derived from them."""
 
 from dataclasses import dataclass, fields
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
 MAX_IMAGE_SIZE = 4096
@@ -17,6 +17,8 @@ class DataSettings:
     """A square's side, or a height and a width. By default the pictures' own size, or one near their proportions."""
     resize: Resize = "whole"
     """How a picture gets that size. whole is squash, or pad if the pictures' proportions vary much; crop cuts."""
+    test_crop: float = 1.0
+    """The central share of each side that is kept of a picture that is scored on. The papers' is 0.875."""
     white_level: int | None = None
     """The value that is white in files of over 8 bits, such as 4095. By default measured on the training set."""
     layout: Layout = "auto"
@@ -36,6 +38,8 @@ class DataSettings:
         for name in ("per_class", "white_level"):
             if (value := getattr(self, name)) is not None and not _is_count(value):
                 raise ValueError(f"{name} must be a whole number, at least 1, got {value!r}")
+        if not (isinstance(self.test_crop, Real) and 0 < self.test_crop <= 1):
+            raise ValueError(f"test_crop must be above 0 and at most 1, got {self.test_crop!r}")
         size = self.image_size
         sides = size if isinstance(size, tuple | list) and len(size) == 2 else [size]
         if size is not None and not all(_is_count(side, MAX_IMAGE_SIZE) for side in sides):

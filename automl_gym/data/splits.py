@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from .image_set import ImageSet
+from .preparation import Preparation
 from .settings import DataSettings
 
 
@@ -25,6 +26,16 @@ class Splits:
 
     def __getitem__(self, index: int | slice) -> Any:
         return tuple(self)[index]
+
+    @property
+    def preparation(self) -> Preparation:
+        """That of a picture that is scored on, and so the one for a trained model's new pictures."""
+        return replace(self.train.preparation, centre=self.settings.test_crop)
+
+    @property
+    def trains_on_held_out(self) -> bool:
+        """If so, they are the last rows of `train`."""
+        return self.settings.train_on_held_out
 
     @property
     def fingerprint(self) -> dict[str, str | None]:

@@ -153,3 +153,15 @@ def test_parallel_decoding_keeps_the_order(pets, monkeypatch, threshold):
 def test_mistakes_are_named(pets, place, options, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         load_data(pets / place, **options)
+
+
+def test_under_torchrun_each_rank_decodes_on_its_share_of_the_cores(monkeypatch):
+    monkeypatch.setattr(parallel.loky, "cpu_count", lambda: 16)
+    assert parallel.decoding_cores() == 1
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
+    assert parallel.decoding_cores() == 4
+
+
+@pytest.mark.cuda
+def test_streamed_batches_for_a_gpu_are_pinned(pets):
+    assert load_data(pets, memory=0).train.to("cuda")._gather(torch.tensor([0, 1])).is_pinned()

@@ -93,3 +93,31 @@ def test_the_built_in_set_is_fixed_balanced_and_has_a_test_split():
 def test_images_of_the_right_scale_are_only_cropped():
     cropped = load_data((IMAGES[:, :, :6], LABELS), image_size=5, resize="crop").train
     assert torch.equal(cropped.take(range(6)), EXPECTED[..., :5])
+
+
+def test_paths_with_text_labels(write_marked, listing):
+    folder = write_marked("0.png", "1.png", "2.png")
+    splits = load_data(([folder / "0.png", str(folder / "1.png")], ["dog", "cat"]), (folder.glob("2.*"), ["Dog"]))
+    assert (listing(splits.train), listing(splits.test)) == ([(0, "dog"), (1, "cat")], [(2, "dog")])
+    with pytest.raises(ValueError, match="label 1 is no name"):
+        load_data((splits.train.files, ["dog", float("nan")]))
+
+
+def test_folders_named_by_number_match_integer_labels(write_marked):
+    assert load_data((IMAGES, LABELS), write_marked("2/a.png", "10/a.png")).test.labels.tolist() == [10, 2]
+
+
+def test_a_hugging_face_dataset(write_marked):
+    datasets = pytest.importorskip("datasets")
+    features = datasets.Features({"img": datasets.Image(), "kind": datasets.ClassLabel(names=["a", "b", "c"])})
+
+    def split(pictures, labels):
+        return datasets.Dataset.from_dict({"img": pictures, "kind": labels}, features)
+
+    train, path = split([*map(Image.fromarray, IMAGES)], LABELS), str(write_marked("0.png") / "0.png")
+    splits = load_data(datasets.DatasetDict(train=train, validation=split([path], [1]), test=split([path], [-1])))
+    assert torch.equal(splits.train.take(range(6)), EXPECTED)
+    assert (splits.train.classes, splits.test.labels.tolist(), splits.held_out) == (("a", "b", "c"), [1], None)
+    assert load_data(train.select([4, 1]).with_format("torch")).train.labels.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="has a transform"):
+        load_data(train.with_transform(lambda batch: batch))

@@ -8,7 +8,7 @@ import pytest
 import scipy.io
 import torchvision
 
-from automl_gym.data import load_data, published
+from automl_gym.data import cuts, load_data, published
 
 
 def write(path, content):
@@ -129,7 +129,57 @@ def test_imagenet(tmp_path, both, write_flat, layout):
     assert (train, sorted(test)) == ([(12, "n01"), (11, "n02")], [(1, "n02"), (2, "n01")])
 
 
-@pytest.mark.parametrize(("name", "downloaders"), [("cifar10", ["CIFAR10"]), ("cub", [])])
+def test_imagenet_in_torchvisions_place(tmp_path, both, write_flat):
+    for level, file in enumerate(["train/n01/a.JPEG", "train/n02/a.JPEG", "val/n02/a.JPEG"]):
+        write_flat(tmp_path / "imagenet" / file, level)
+    assert both(f"imagenet:{tmp_path}") == ([(0, "n01"), (1, "n02")], [(2, "n02")])
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "cut"),
+    [
+        (
+            "signs",
+            "gtsrb/GTSRB/Training",
+            {
+                "train": ["00000/00000_00000.ppm", "00001/00002_00027.ppm"],
+                "val": ["00001/00003_00006.ppm"],
+                "test": ["00000/00004_00005.ppm", "00001/00023_00025.ppm"],
+                None: ["00000/00000_00001.ppm", "00000/00003_00003.ppm", "00001/00024_00005.ppm"],
+            },
+        ),
+        (
+            "eurosat",
+            "eurosat/2750",
+            {
+                "train": ["Forest/Forest_1.jpg", "River/River_100.jpg", "River/River_2.jpg"],
+                "val": ["Forest/Forest_101.jpg", "River/River_120.jpg"],
+                "test": ["Forest/Forest_400.jpg", "River/River_121.jpg"],
+                None: ["River/River_401.jpg"],
+            },
+        ),
+    ],
+)
+def test_a_tasks_set_is_the_same_from_the_download_and_from_a_cut_copy(tmp_path, write_flat, name, place, cut):
+    for level, (split, file) in enumerate((split, file) for split, files in cut.items() for file in files):
+        write_flat(tmp_path / "whole" / place / file, level)
+        if split:
+            write_flat(tmp_path / "cut" / split / file, level)
+    expected = load_data(tmp_path / "cut").fingerprint
+    assert load_data(f"{name}:{tmp_path / 'whole'}").fingerprint == expected
+    assert load_data(f"{name}:{tmp_path / 'cut'}").fingerprint == expected
+
+
+@pytest.mark.parametrize(("name", "place", "scored"), [("cifar4k", "cifar10", 5), ("clothing", "clothing", 4)])
+def test_a_tasks_set_keeps_each_classs_first_pictures(tmp_path, both, write_flat, monkeypatch, name, place, scored):
+    monkeypatch.setattr(cuts, "CIFAR_PER_CLASS", 1)
+    monkeypatch.setattr(cuts, "CLOTHING_PER_CLASS", 1)
+    for level, file in enumerate(["train/a/0", "train/a/1", "train/b/0", "train/b/1", "validation/a/0", "test/a/0"]):
+        write_flat(tmp_path / place / f"{file}.jpg", level)
+    assert both(f"{name}:{tmp_path}") == ([(0, "a"), (2, "b")], [(scored, "a")])
+
+
+@pytest.mark.parametrize(("name", "downloaders"), [("cifar10", ["CIFAR10"]), ("signs", ["GTSRB"]), ("cub", [])])
 def test_a_missing_set_is_downloaded_only_where_torchvision_can(tmp_path, downloads, name, downloaders):
     with pytest.raises(FileNotFoundError, match=f"does not hold {name}"):
         load_data(f"{name}:{tmp_path}")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from automl_gym.data import list_images, load_data, read_image
+from automl_gym.data import list_images, load_data, read_image, reading
 from automl_gym.data.pictures import FilePictures
 from automl_gym.data.reading import shown_size
 
@@ -117,3 +117,13 @@ def test_pictures_as_people_save_them(real_data):
         elif case["expect"] == "error":
             with pytest.raises(ValueError, match=name):
                 read_image(root / "files" / name)
+
+
+def test_heic_is_read_with_its_extra_and_named_without_it(tmp_path, monkeypatch):
+    pytest.importorskip("pillow_heif").from_pillow(Image.fromarray(PICTURE)).save(
+        path := tmp_path / "a.HEIC", quality=95
+    )
+    assert error(path, PICTURE) < 4
+    monkeypatch.setattr(reading, "known_formats", lambda: reading.FORMATS)
+    with pytest.raises(ValueError, match=r"automl-gym\[heic\]"):
+        read_image(path)

@@ -1,6 +1,5 @@
 """Labelling pictures with the classifier that a run trained."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -50,4 +49,4 @@ def label_rows(
 
 def _not_a_formula(file: Any) -> str:
     """./=a.jpg is text to a spreadsheet, and unlike '=a.jpg still names the file."""
-    return file if as_cell(file) == file else os.path.join(os.curdir, file)
+    return file if as_cell(file) == file else f"./{file}"

@@ -21,6 +21,8 @@ def build_classifier(
         raise TypeError(f"model must be a name or a torch.nn.Module, got {type(model).__name__}")
     named, (channels, height, width) = isinstance(model, str), data.shape
     options: dict[str, Any] = {}
+    if model == "small" and data.preparation.resize == "crop":
+        width = max(height, width)  # in version-1 checkpoints, which all crop, its stride follows the height
     if isinstance(model, str):
         model, options = _named_network(model, len(data.classes), channels, (height, width), pretrained, seed)
     # A timm module that the caller built does not say whether its weights were loaded.

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,9 +73,9 @@ def find_pictures(source: Any) -> list[Picture]:
 
 
 def _files(path: str) -> list[str]:
-    if not os.path.exists(path):
+    if not Path(path).exists():
         raise FileNotFoundError(f"there is no file or folder {path}")
-    files = list(walk_images(path)) if os.path.isdir(path) else [path]
+    files = list(walk_images(path)) if Path(path).is_dir() else [path]
     if not files:
         raise ValueError(f"there are no pictures in {path}")
     return files

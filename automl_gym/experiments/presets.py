@@ -5,7 +5,16 @@ from typing import Any
 Options = dict[str, Any]
 
 # The authors' code trains every network so, whatever our defaults are.
-CLASSIC: Options = {"optimizer": "sgd", "label_smoothing": 0.0, "warmup": 0.0, "flip": True}
+CLASSIC: Options = {
+    "optimizer": "sgd",
+    "policy_optimizer": "sgd",
+    "label_smoothing": 0.0,
+    "warmup": 0.0,
+    "flip": True,
+    "balance": False,
+}
+# Train on a random resized crop. Score on the middle of a picture whose short side is scaled to side / 0.875.
+PHOTOS: Options = {"resize": "crop", "crop": "resized", "test_crop": 0.875, "grid": 4, "policy_rate": 1e-3}
 
 
 def cifar(model: str, rate: float, decay: float, epochs: int) -> Options:
@@ -17,13 +26,13 @@ def fine_grained(model: str, side: int, batch_size: int) -> Options:
     """The paper's rate suits torchvision's weights, and barely moves timm's newer ones."""
     training = {"learning_rate": 1e-3, "weight_decay": 1e-4, "epochs": 300, "batch_size": batch_size}
     network = {"model": f"{model}.tv_in1k", "pretrained": True, "image_size": side}
-    return CLASSIC | training | network | {"padding": "black", "grid": 4, "policy_rate": 1e-3}
+    return CLASSIC | PHOTOS | training | network
 
 
 def imagenet(model: str) -> Options:
     """The paper's settings for ImageNet are not known beyond the grid, so the rest is chosen."""
     training = {"learning_rate": 0.1, "weight_decay": 1e-4, "epochs": 270, "batch_size": 256, "warmup": 0.03}
-    return CLASSIC | training | {"model": model, "image_size": 224, "padding": "black", "grid": 4}
+    return CLASSIC | PHOTOS | training | {"model": model, "image_size": 224}
 
 
 SHAKE_SHAKE = ("shake-26-2x32d", "shake-26-2x96d", "shake-26-2x112d")
@@ -52,7 +61,9 @@ STUDIES: dict[str, Options] = {
     "patches": {"methods": ("random", "a2c"), "grids": (1, 2, 4, 8, 16, 32)},
     "methods": {
         "methods": (
-            *("none", "cutout", "mixup", "cutmix", "autoaugment", "randaugment", "trivial", "random"),
+            *("none", "cutout", "mixup", "cutmix"),
+            {"label": "autoaugment", "agent": "autoaugment", "agent_options": {"cutout": 0.5}},  # 16 of 32 pixels
+            *("randaugment", "trivial", "random"),
             {"label": "paper", "agent": "a2c", "reward": "paper", "agent_options": UNBOUNDED},
             {"label": "adversarial", "agent": "a2c", "reward": "adversarial", "agent_options": UNBOUNDED},
             "mappo",

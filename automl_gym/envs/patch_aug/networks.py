@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from automl_gym.data import ImageSet
+from automl_gym.data import ImageSet, Preparation
 from automl_gym.models import build_for_size
 from automl_gym.runs import gains_from_bfloat16
 
@@ -14,14 +14,24 @@ from .classifier import IMAGENET_MEAN, IMAGENET_STD, Classifier
 
 
 def build_classifier(
-    model: str | nn.Module, data: ImageSet, *, pretrained: bool = False, precision: str = "auto", seed: int = 0
+    model: str | nn.Module,
+    data: ImageSet,
+    *,
+    preparation: Preparation | None = None,
+    pretrained: bool = False,
+    precision: str = "auto",
+    seed: int = 0,
 ) -> Classifier:
-    """The network that is to be trained on `data`, on its device."""
+    """The network that is to be trained on `data`, on its device.
+
+    `preparation` is that of the pictures that it is scored on, where it differs from that of `data`.
+    """
     if not isinstance(model, str | nn.Module):
         raise TypeError(f"model must be a name or a torch.nn.Module, got {type(model).__name__}")
     named, (channels, height, width) = isinstance(model, str), data.shape
+    preparation = preparation or data.preparation
     options: dict[str, Any] = {}
-    if model == "small" and data.preparation.resize == "crop":
+    if model == "small" and preparation.resize == "crop":
         width = max(height, width)  # in version-1 checkpoints, which all crop, its stride follows the height
     if isinstance(model, str):
         model, options = _named_network(model, len(data.classes), channels, (height, width), pretrained, seed)
@@ -31,7 +41,7 @@ def build_classifier(
     else:
         options |= {"mean": data.mean.tolist(), "std": data.std.tolist()}
     autocasts = precision == "bfloat16" or (precision == "auto" and named and gains_from_bfloat16(data.device))
-    classifier = Classifier(model, classes=data.classes, preparation=data.preparation, autocasts=autocasts, **options)
+    classifier = Classifier(model, classes=data.classes, preparation=preparation, autocasts=autocasts, **options)
     return classifier.to(data.device)
 
 

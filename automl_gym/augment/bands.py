@@ -1,4 +1,4 @@
-"""The Numba kernel's work on some rows of one image's patches: plan them all, then execute them source by source.
+"""The Numba kernel's work on some bands, or rows of patches: plan them all, then execute them source by source.
 
 With small patches, cache misses and mispredicted branches cost more than the pixels. Taking many patches through
 each stage together lets their misses overlap, and going by source makes the branches predictable.
@@ -11,16 +11,17 @@ from numba import float32, int64, uint64
 from numba.extending import register_jitable
 
 from automl_gym.augment import plan, tiles
-from automl_gym.augment.plan import GREY_LEVEL, DrawRules, Plan, is_applied, plan_patch, warp_matrix
+from automl_gym.augment.plan import GREY_LEVEL, DrawRules, Plan, is_applied, partner_of, plan_patch, warp_matrix
 from automl_gym.augment.primitives import Source
 from automl_gym.augment.table import CURVE, OperationTable
 from automl_gym.augment.tiles import SPARE_BYTES, Shape, compiled, copy_rows
 from automl_gym.augment.vectors import copy_bytes
 
-for _shared in (plan.bits, plan.random_bits, plan.partner_of, plan.magnitude_step, is_applied, plan_patch, warp_matrix):
+for _shared in (plan.bits, plan.random_bits, partner_of, plan.magnitude_step, is_applied, plan_patch, warp_matrix):
     register_jitable(_nrt=False, forceinline=True, error_model="numpy")(_shared)
 
 GROUP_BYTES = 8192  # of tiles that are packed, made and unpacked together: they must fit the first-level cache
+Corner = tuple[int, int, int]  # of a patch: its image, top and left
 SOURCES, PLAN_FIELDS = len(Source), len(Plan._fields)
 
 
@@ -48,8 +49,8 @@ class Workspace(NamedTuple):
 
     tops: Any  # the grid's edges
     lefts: Any
-    places: Any  # [patches]: the row and column of each that is to be planned
-    plans: Any  # [patches, a plan's fields, then the patch's top, left, height and width]
+    places: Any  # [patches]: the image, row and column of each that is to be planned
+    plans: Any  # [patches, a plan's fields, then the patch's corner, height and width]
     queues: Any  # [sources, patches]: indices into `plans`
     waiting: Any  # [sources]: the length of each queue
     tiles: Any  # [group, bytes]: patches as they came
@@ -59,15 +60,15 @@ class Workspace(NamedTuple):
 
 
 @register_jitable
-def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
+def new_workspace(whole: Shape, rows: int, columns: int, bands: int) -> Workspace:
     pixels = (whole.height // rows + 1) * (whole.width // columns + 1) + SPARE_BYTES
     group = max(1, GROUP_BYTES // (3 * pixels)), (3 * pixels + 63) // 64 * 64
     return Workspace(
-        np.arange(rows + 1) * whole.height // rows,
-        np.arange(columns + 1) * whole.width // columns,
-        np.empty(rows * columns, np.int32),
-        np.empty((rows * columns, PLAN_FIELDS + 4), np.int32),
-        np.empty((SOURCES, rows * columns), np.uint32),
+        _edges(whole.height, rows),
+        _edges(whole.width, columns),
+        np.empty(bands * columns, np.int64),
+        np.empty((bands * columns, PLAN_FIELDS + 5), np.int32),
+        np.empty((SOURCES, bands * columns), np.uint32),
         np.empty(SOURCES, np.uint32),
         np.empty(group, np.uint8),
         np.empty(group, np.uint8),
@@ -76,28 +77,35 @@ def new_workspace(whole: Shape, rows: int, columns: int) -> Workspace:
     )
 
 
+@register_jitable
+def _edges(side: int, count: int) -> Any:
+    return np.arange(count + 1) * side // count
+
+
 @compiled
 def plan_bands(
-    work: Workspace, table: OperationTable, rules: DrawRules, each: PerPatch, image: int, bands: Any, whole: Shape
+    work: Workspace, table: OperationTable, rules: DrawRules, each: PerPatch, first: int, end: int, whole: Shape
 ) -> int:
     """Fills the queues, and the bands' part of `each`. Returns how many operations and magnitudes are out of range."""
     _, rows, columns = each.ops.shape
     count = faults = 0
     # Half the patches are left alone by default. They are sifted out first, with no branch to mispredict.
-    for row in range(*bands):
+    for band in range(first, end):
+        image, row = divmod(band, rows)
         for column in range(columns):
             at = uint64(image), uint64(row), uint64(column)
             op = each.ops[at]
             valid = len(each.magnitudes) == 0 or 0 <= each.magnitudes[at] <= 1
             valid &= (op >= -1) & (op < len(table.ignores_magnitude) - 1)
-            applied = valid & is_applied(table, rules, (image * rows + row) * columns + column, op)
+            applied = valid & is_applied(table, rules, band * columns + column, op)
             each.applied[at], each.mixed[at] = (op + 1) * applied - 1, 0
-            work.places[uint64(count)] = row << 16 | column
+            work.places[uint64(count)] = image << 32 | row << 16 | column
             count += applied
             faults += not valid
     tiles.fill(work.waiting, 0, SOURCES, 0)
     for index in range(uint64(count)):
-        row, column = work.places[index] >> 16, work.places[index] & 0xFFFF
+        place = work.places[index]
+        image, row, column = place >> 32, place >> 16 & 0xFFFF, place & 0xFFFF
         at = uint64(image), uint64(row), uint64(column)
         top, left = work.tops[at[1]], work.lefts[at[2]]
         height, width = work.tops[uint64(row + 1)] - top, work.lefts[uint64(column + 1)] - left
@@ -107,7 +115,7 @@ def plan_bands(
             own = DrawRules(rules.key, rules.chance, step, step)
         todo = plan_patch(table, own, (image * rows + row) * columns + column, each.ops[at], height, width)
         each.mixed[at] = todo.mixed
-        _store(work.plans[index], todo, top, left, height, width)
+        _store(work.plans[index], todo, (image, top, left), height, width)
     for index in range(uint64(count)):
         source = uint64(_stored(work.plans[index], whole)[0].source)
         work.queues[source, work.waiting[source]] = index
@@ -116,29 +124,38 @@ def plan_bands(
 
 
 @compiled
-def _store(at: Any, todo: Plan, top: int, left: int, height: int, width: int) -> None:
+def _store(at: Any, todo: Plan, corner: Corner, height: int, width: int) -> None:
     at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9] = todo
-    at[10], at[11], at[12], at[13] = top, left, height, width
+    at[10], at[11], at[12] = corner
+    at[13], at[14] = height, width
 
 
 @compiled
-def _stored(at: Any, whole: Shape) -> tuple[Plan, tuple[int, int], Shape]:
+def _stored(at: Any, whole: Shape) -> tuple[Plan, Corner, Shape]:
     todo = Plan(at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], at[8], at[9])
-    return todo, (at[10], at[11]), Shape(whole.planes, int64(at[12]), int64(at[13]), whole.depth)
+    return (
+        todo,
+        (int64(at[10]), int64(at[11]), int64(at[12])),
+        Shape(whole.planes, int64(at[13]), int64(at[14]), whole.depth),
+    )
 
 
 @compiled
-def execute_bands(
-    work: Workspace,
-    table: OperationTable,
-    images: Pixels,
-    out: Pixels,
-    image: int,
-    partner: int,
-    bands: Any,
-    whole: Shape,
+def copy_bands(work: Workspace, images: Pixels, out: Pixels, first: int, end: int, whole: Shape) -> None:
+    rows = len(work.tops) - 1
+    for image in range(first // rows, (end + rows - 1) // rows):
+        top, bottom = work.tops[max(first - image * rows, 0)], work.tops[min(end - image * rows, rows)]
+        lines, length = (1, (bottom - top) * out.line) if images.line == out.line else (bottom - top, out.line)
+        for plane in range(whole.planes):
+            to, origin = _address(out, plane, (image, top, 0)), _address(images, plane, (image, top, 0))
+            for line in range(lines):
+                copy_bytes(out.flat, to + line * out.line, images.flat, origin + line * images.line, length)
+
+
+@compiled
+def execute_plans(
+    work: Workspace, table: OperationTable, images: Pixels, out: Pixels, key: int, batch: int, whole: Shape
 ) -> None:
-    _copy_lines(out, images, image, work.tops[bands[0]], work.tops[bands[1]], whole.planes)
     for source in range(SOURCES - 1):  # all but NOTHING
         made_from_patch = source not in (Source.BLACK, Source.GREY, Source.COLOUR, Source.PARTNER)
         for first in range(0, work.waiting[source], len(work.tiles)):
@@ -146,15 +163,15 @@ def execute_bands(
             for slot in range(uint64(len(group))):
                 todo, corner, shape = _stored(work.plans[group[slot]], whole)
                 if source == Source.PARTNER:
-                    _pack(work.made[slot], images, partner, corner, shape)
+                    _pack(work.made[slot], images, (partner_of(key, corner[0], batch), corner[1], corner[2]), shape)
                 if made_from_patch or todo.keep != 0:
-                    _pack(work.tiles[slot], images, image, corner, shape)
+                    _pack(work.tiles[slot], images, corner, shape)
             for slot in range(uint64(len(group))):
                 todo, _, shape = _stored(work.plans[group[slot]], whole)
                 _make(work.made[slot], work.tiles[slot], work, shape, table, source, todo)
             for slot in range(uint64(len(group))):
                 todo, corner, shape = _stored(work.plans[group[slot]], whole)
-                _unpack_box(out, image, corner, work.made[slot], shape, todo)
+                _unpack_box(out, corner, work.made[slot], shape, todo)
 
 
 @compiled
@@ -183,31 +200,23 @@ def _make(made: Any, tile: Any, work: Workspace, shape: Shape, table: OperationT
 
 
 @compiled
-def _address(pixels: Pixels, image: int, plane: int, top: int, left: int) -> int:
+def _address(pixels: Pixels, plane: int, corner: Corner) -> int:
+    image, top, left = corner
     return image * pixels.image + plane * pixels.plane + top * pixels.line + left * pixels.depth
 
 
 @compiled
-def _copy_lines(out: Pixels, images: Pixels, image: int, top: int, bottom: int, planes: int) -> None:
-    rows, length = (1, (bottom - top) * out.line) if images.line == out.line else (bottom - top, out.line)
-    for plane in range(planes):
-        to, origin = _address(out, image, plane, top, 0), _address(images, image, plane, top, 0)
-        for row in range(rows):
-            copy_bytes(out.flat, to + row * out.line, images.flat, origin + row * images.line, length)
-
-
-@compiled
-def _pack(tile: Any, images: Pixels, image: int, corner: tuple[int, int], shape: Shape) -> None:
+def _pack(tile: Any, images: Pixels, corner: Corner, shape: Shape) -> None:
     run = shape.width * shape.depth
     for plane in range(shape.planes):
-        origin = _address(images, image, plane, corner[0], corner[1])
+        origin = _address(images, plane, corner)
         copy_rows(tile, plane * shape.height * run, run, images.flat, origin, images.line, shape.height, run)
 
 
 @compiled
-def _unpack_box(out: Pixels, image: int, corner: tuple[int, int], tile: Any, shape: Shape, box: Plan) -> None:
+def _unpack_box(out: Pixels, corner: Corner, tile: Any, shape: Shape, box: Plan) -> None:
     run = shape.width * shape.depth
     for plane in range(shape.planes):
-        to = _address(out, image, plane, corner[0] + box.top, corner[1] + box.left)
+        to = _address(out, plane, (corner[0], corner[1] + box.top, corner[2] + box.left))
         origin = (plane * shape.height + box.top) * run + box.left * shape.depth
         copy_rows(out.flat, to, out.line, tile, origin, run, box.height, box.width * shape.depth)

@@ -17,7 +17,7 @@ import torch
 from numba.extending import register_jitable
 from torch import Tensor
 
-from automl_gym.augment.bands import PerPatch, Pixels, execute_bands, new_workspace, plan_bands
+from automl_gym.augment.bands import PerPatch, Pixels, copy_bands, execute_plans, new_workspace, plan_bands
 from automl_gym.augment.checks import check_values
 from automl_gym.augment.plan import DrawRules, mix_labels, partner_of
 from automl_gym.augment.table import ONE, OperationTable, Tabulated
@@ -27,6 +27,7 @@ from automl_gym.augment.vectors import as_pointer
 _FORMATS = {1: torch.contiguous_format, 3: torch.channels_last}
 _MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 BYTES_PER_THREAD = 1 << 16  # below this, waking a thread costs more than it saves
+BYTES_TOGETHER, PATCHES_TOGETHER = 1 << 17, 512  # are planned at once, and stay in the second-level cache
 # Numba's pools may abort when entered from two threads or after a fork. Whoever finds this lock taken runs serially,
 # and a forked child, such as a DataLoader worker, holds it for good.
 _pool = threading.Lock()
@@ -136,12 +137,15 @@ def _run_share(
     whole, table, rules, each = Shape(*layout), OperationTable(*arrays), DrawRules(*numbers), _per_patch(patches)
     batch, rows, columns = each.ops.shape
     images, out = _pixels(pixels, batch, whole)
-    work, faults = new_workspace(whole, rows, columns), 0
-    first, end = batch * rows * share // shares, batch * rows * (share + 1) // shares
-    for image in range(first // rows, (end + rows - 1) // rows):
-        bands = max(first - image * rows, 0), min(end - image * rows, rows)
-        faults += plan_bands(work, table, rules, each, image, bands, whole)
-        execute_bands(work, table, images, out, image, partner_of(rules.key, image, batch), bands, whole)
+    band_bytes = whole.planes * whole.height * whole.width * whole.depth // rows
+    together = max(1, min(BYTES_TOGETHER // band_bytes, PATCHES_TOGETHER // columns))
+    work, faults = new_workspace(whole, rows, columns, together), 0
+    start, stop = batch * rows * share // shares, batch * rows * (share + 1) // shares
+    for first in range(start, stop, together):
+        end = min(first + together, stop)
+        faults += plan_bands(work, table, rules, each, first, end, whole)
+        copy_bands(work, images, out, first, end, whole)
+        execute_plans(work, table, images, out, rules.key, batch, whole)
     if shares == 1:
         _mix_labels(labels, each.mixed, whole, rules)
     return faults

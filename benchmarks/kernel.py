@@ -1,19 +1,26 @@
-"""`augment_patches`, random draws included, beside the paper's method and the fastest peers."""
+"""`augment_patches`, random draws included, beside the paper's method and the fastest peers.
+
+Each call is timed alone, straight after a training step, as users make it. It then finds nothing in the caches.
+"""
 
 import argparse
 import importlib.util
 import os
+import statistics
+import time
 
 import numpy as np
 import torch
 from kornia import augmentation
 from skimage import data
+from torch import nn
 from torchvision.transforms import v2
 
 from automl_gym.augment import OPS, augment_patches
 from benchmarks.grouped_kornia import grouped_kornia
 from benchmarks.timing import print_table, race
 
+WARM_UP = 3
 # batch, channels, height, width, grid, layout
 TUNED = [(128, 3, 32, 32, 2, "last"), (64, 3, 224, 224, 4, "last"), (64, 3, 224, 224, 32, "last")]
 UNTUNED = [
@@ -22,6 +29,8 @@ UNTUNED = [
     (64, 3, 224, 224, 32, "first"),
     (8, 3, 32, 32, 2, "last"),
     (512, 3, 32, 32, 2, "last"),
+    (192, 3, 36, 36, 2, "last"),
+    (48, 3, 192, 192, 3, "last"),
     (48, 3, 97, 131, 3, "last"),
     (64, 1, 96, 96, 4, "first"),
     (32, 3, 160, 160, 4, "strided"),
@@ -69,7 +78,43 @@ def albumentations_on(images):
     return lambda: np.stack([transform(image=array)["image"] for array in arrays])
 
 
-def measure(shape, device, seconds, with_peers):
+def training_step(device):
+    layers = [
+        nn.Conv2d(3, 32, 3),
+        nn.BatchNorm2d(32),
+        nn.ReLU(),
+        nn.Conv2d(32, 64, 3, 2),
+        nn.BatchNorm2d(64),
+        nn.ReLU(),
+    ]
+    network = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)).to(device)
+    optimizer = torch.optim.SGD(network.parameters(), 0.01)
+    inputs, labels = torch.rand(64, 3, 32, 32, device=device), torch.arange(64, device=device) % 10
+
+    def step():
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(network(inputs), labels).backward()
+        optimizer.step()
+
+    return step
+
+
+def between_steps(contenders, device, rounds):
+    """Median seconds of one call of each contender. They take turns, and a training step comes before every call."""
+    step, times = training_step(device), {name: [] for name in contenders}
+    wait = torch.get_device_module(device).synchronize
+    for _ in range(WARM_UP + rounds):
+        for name, call in contenders.items():
+            step()
+            wait()
+            start = time.perf_counter()
+            call()
+            wait()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(taken[WARM_UP:]) for name, taken in times.items()}
+
+
+def measure(shape, device, rounds, with_peers):
     batch, channels, height, width, grid, layout = shape
     images = photo_batch(batch, channels, height, width, layout, device)
     ops = torch.randint(len(OPS), (batch, grid, grid), device=device)
@@ -80,30 +125,26 @@ def measure(shape, device, seconds, with_peers):
         "Kornia back end": lambda: augment_patches(images, ops, labels, backend="kornia"),
         "copy": images.clone,
     }
-    times = race(contenders | (peers(images, grid) if with_peers else {}), seconds)
-    name = f"{batch}×{channels}×{height}×{width}, {grid}×{grid}, {layout}"
-    return name, times
+    times = between_steps(contenders | (peers(images, grid) if with_peers else {}), device, rounds)
+    ours = times.pop("ours")
+    looped = race({name: contenders[name] for name in ("ours", "grouped Kornia")}, seconds=0.01 * rounds)
+    return {
+        "Batch, grid, layout": f"{batch}×{channels}×{height}×{width}, {grid}×{grid}, {layout}",
+        "ours, ms": f"{1e3 * ours:.2f}",
+        **{name: f"{taken / ours:.3g}×" for name, taken in times.items()},
+        "grouped Kornia, both in a tight loop": f"{looped['grouped Kornia'] / looped['ours']:.3g}×",
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seconds", type=float, default=0.4, help="for each contender and shape")
+    parser.add_argument("--rounds", type=int, default=15, help="timed calls of each contender on each shape")
     arguments = parser.parse_args()
-    tuned = [measure(shape, arguments.device, arguments.seconds, True) for shape in TUNED]
-    untuned = [measure(shape, arguments.device, arguments.seconds, False) for shape in UNTUNED]
     print(f"Times as multiples of ours, on {arguments.device} with {torch.get_num_threads()} threads.\n")
-    for results in (tuned, untuned):
-        others = list(results[0][1])[1:]
-        rows = (
-            [
-                name,
-                f"{1e3 * times['ours']:.2f}",
-                *(f"{times[o] / times['ours']:.3g}×" if o in times else "–" for o in others),
-            ]
-            for name, times in results
-        )
-        print_table(["Batch, grid, layout", "ours, ms", *others], rows)
+    for shapes in (TUNED, UNTUNED):
+        results = [measure(shape, arguments.device, arguments.rounds, shapes is TUNED) for shape in shapes]
+        print_table(list(results[0]), ([result.get(column, "–") for column in results[0]] for result in results))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Pixels(NamedTuple):
 
 
 class PerPatch(NamedTuple):
-    """[B, rows, columns] each. The first two are read and the others written."""
+    """[B * rows * columns] each. The first two are read and the others written."""
 
     ops: Any
     magnitudes: Any  # empty if they are to be drawn
@@ -83,44 +83,50 @@ def _edges(side: int, count: int) -> Any:
 
 
 @compiled
+def choose_patches(table: OperationTable, rules: DrawRules, each: PerPatch, first: int, end: int) -> int:
+    """Decides which of these patches get their operation. Returns how many have a value that is out of range."""
+    ops, applied, faults = each.ops[first:end], each.applied[first:end], 0
+    for index in range(len(ops)):
+        applied[index] = (ops[index] + 1) * is_applied(table, rules, first + index, ops[index]) - 1
+        faults += (ops[index] < -1) | (ops[index] >= len(table.ignores_magnitude) - 1)
+    magnitudes = each.magnitudes[first:end]
+    for index in range(len(magnitudes)):
+        faults += not ((magnitudes[index] >= 0) & (magnitudes[index] <= 1))
+    tiles.fill(each.mixed, first, end - first, 0)
+    return faults
+
+
+@compiled
 def plan_bands(
     work: Workspace, table: OperationTable, rules: DrawRules, each: PerPatch, first: int, end: int, whole: Shape
-) -> int:
-    """Fills the queues, and the bands' part of `each`. Returns how many operations and magnitudes are out of range."""
-    _, rows, columns = each.ops.shape
-    count = faults = 0
+) -> None:
+    """Fills the queues with the plans of the chosen patches."""
+    rows, columns = len(work.tops) - 1, len(work.lefts) - 1
+    count = 0
     # Half the patches are left alone by default. They are sifted out first, with no branch to mispredict.
     for band in range(first, end):
         image, row = divmod(band, rows)
         for column in range(columns):
-            at = uint64(image), uint64(row), uint64(column)
-            op = each.ops[at]
-            valid = len(each.magnitudes) == 0 or 0 <= each.magnitudes[at] <= 1
-            valid &= (op >= -1) & (op < len(table.ignores_magnitude) - 1)
-            applied = valid & is_applied(table, rules, band * columns + column, op)
-            each.applied[at], each.mixed[at] = (op + 1) * applied - 1, 0
             work.places[uint64(count)] = image << 32 | row << 16 | column
-            count += applied
-            faults += not valid
+            count += each.applied[uint64(band * columns + column)] >= 0
     tiles.fill(work.waiting, 0, SOURCES, 0)
     for index in range(uint64(count)):
         place = work.places[index]
         image, row, column = place >> 32, place >> 16 & 0xFFFF, place & 0xFFFF
-        at = uint64(image), uint64(row), uint64(column)
-        top, left = work.tops[at[1]], work.lefts[at[2]]
+        patch = (image * rows + row) * columns + column
+        top, left = work.tops[uint64(row)], work.lefts[uint64(column)]
         height, width = work.tops[uint64(row + 1)] - top, work.lefts[uint64(column + 1)] - left
         own = rules
         if len(each.magnitudes):
-            step = int64(np.rint(each.magnitudes[at] * float32(rules.highest)))
+            step = int64(np.rint(each.magnitudes[uint64(patch)] * float32(rules.highest)))
             own = DrawRules(rules.key, rules.chance, step, step)
-        todo = plan_patch(table, own, (image * rows + row) * columns + column, each.ops[at], height, width)
-        each.mixed[at] = todo.mixed
+        todo = plan_patch(table, own, patch, each.ops[uint64(patch)], height, width)
+        each.mixed[uint64(patch)] = todo.mixed
         _store(work.plans[index], todo, (image, top, left), height, width)
     for index in range(uint64(count)):
         source = uint64(_stored(work.plans[index], whole)[0].source)
         work.queues[source, work.waiting[source]] = index
         work.waiting[source] += 1
-    return faults
 
 
 @compiled

@@ -17,7 +17,15 @@ import torch
 from numba.extending import register_jitable
 from torch import Tensor
 
-from automl_gym.augment.bands import PerPatch, Pixels, copy_bands, execute_plans, new_workspace, plan_bands
+from automl_gym.augment.bands import (
+    PerPatch,
+    Pixels,
+    choose_patches,
+    copy_bands,
+    execute_plans,
+    new_workspace,
+    plan_bands,
+)
 from automl_gym.augment.checks import check_values
 from automl_gym.augment.plan import DrawRules, mix_labels, partner_of
 from automl_gym.augment.table import ONE, OperationTable, Tabulated
@@ -74,7 +82,7 @@ def execute(
     else:
         faults = _run_share(0, 1, *job)
     if faults:
-        check_values(ops, magnitudes, tabulated.count)
+        check_values(ops, magnitudes, tabulated.count)  # says which
     if labels is not None and new is None:
         new = mix_labels(labels, partner_of(rules.key, torch.arange(batch), batch), mixed, height * width)
     return out, new, applied, mixed
@@ -125,7 +133,8 @@ def _run_shares(
     faults = 0
     for share in numba.prange(shares):
         faults += _run_share(np.int64(share), shares, pixels, layout, patches, labels, rules, rows, curves, ignores)
-    _mix_labels(labels, _per_patch(patches).mixed, Shape(*layout), DrawRules(*rules))
+    if not faults:
+        _mix_labels(labels, patches[0], _per_patch(patches).mixed, Shape(*layout), DrawRules(*rules))
     return faults
 
 
@@ -133,22 +142,24 @@ def _run_shares(
 def _run_share(
     share: Any, shares: int, pixels: Any, layout: Any, patches: Any, labels: Any, numbers: Any, *arrays: Any
 ) -> int:
-    """Does one thread's share of the bands, a band being one row of patches of one image. Counts the bad values."""
+    """Does one thread's share of the bands, a band being one row of patches of one image. Nonzero for bad input."""
     whole, table, rules, each = Shape(*layout), OperationTable(*arrays), DrawRules(*numbers), _per_patch(patches)
-    batch, rows, columns = each.ops.shape
+    batch, rows, columns = patches[:3]
     images, out = _pixels(pixels, batch, whole)
     band_bytes = whole.planes * whole.height * whole.width * whole.depth // rows
     together = max(1, min(BYTES_TOGETHER // band_bytes, PATCHES_TOGETHER // columns))
-    work, faults = new_workspace(whole, rows, columns, together), 0
+    work = new_workspace(whole, rows, columns, together)
     start, stop = batch * rows * share // shares, batch * rows * (share + 1) // shares
     for first in range(start, stop, together):
         end = min(first + together, stop)
-        faults += plan_bands(work, table, rules, each, first, end, whole)
+        if choose_patches(table, rules, each, first * columns, end * columns):
+            return 1
+        plan_bands(work, table, rules, each, first, end, whole)
         copy_bands(work, images, out, first, end, whole)
         execute_plans(work, table, images, out, rules.key, batch, whole)
     if shares == 1:
-        _mix_labels(labels, each.mixed, whole, rules)
-    return faults
+        _mix_labels(labels, batch, each.mixed, whole, rules)
+    return 0
 
 
 @register_jitable
@@ -166,26 +177,26 @@ def _pixels(job: Any, batch: int, whole: Shape) -> tuple[Pixels, Pixels]:
 @register_jitable
 def _per_patch(job: Any) -> PerPatch:
     batch, rows, columns, ops, magnitudes, applied, mixed = job
+    count = batch * rows * columns
     return PerPatch(
-        numba.carray(as_pointer(ops), (batch, rows, columns), np.int64),
-        numba.carray(as_pointer(magnitudes), (batch if magnitudes else 0, rows, columns), np.float32),
-        numba.carray(as_pointer(applied), (batch, rows, columns), np.int64),
-        numba.carray(as_pointer(mixed), (batch, rows, columns), np.int64),
+        numba.carray(as_pointer(ops), count, np.int64),
+        numba.carray(as_pointer(magnitudes), count if magnitudes else 0, np.float32),
+        numba.carray(as_pointer(applied), count, np.int64),
+        numba.carray(as_pointer(mixed), count, np.int64),
     )
 
 
 @register_jitable
-def _mix_labels(job: Any, mixed: Any, whole: Shape, rules: DrawRules) -> None:
+def _mix_labels(job: Any, batch: int, mixed: Any, whole: Shape, rules: DrawRules) -> None:
     """`mix_labels` for float32."""
     classes, source, target = job
-    batch, rows, columns = mixed.shape
+    patches = len(mixed) // batch
     old = numba.carray(as_pointer(source), (batch, classes), np.float32)
     new = numba.carray(as_pointer(target), (batch, classes), np.float32)
     for image in range(batch):
         total = 0
-        for row in range(rows):
-            for column in range(columns):
-                total += mixed[image, row, column]
+        for patch in range(patches):
+            total += mixed[np.uint64(image * patches + patch)]
         share = np.float32(total / (ONE * whole.height * whole.width))
         own, other, out = old[image], old[partner_of(rules.key, image, batch)], new[image]
         for index in range(classes):

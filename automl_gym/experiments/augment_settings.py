@@ -79,6 +79,8 @@ class ClassifierSettings(LoggedSettings):
     """The learning rate of mappo, a2c and independent, in place of their own."""
     policy_optimizer: Literal["adam", "sgd"] | None = None
     """Their optimiser, in place of their own."""
+    autoaugment_cutout: float | None = None
+    """The side of the Cutout square that follows autoaugment, as a share of the image's. By default there is none."""
     env: EnvSettings = field(default_factory=EnvSettings)
 
     @classmethod

@@ -19,7 +19,8 @@ PHOTOS: Options = {"resize": "crop", "crop": "resized", "test_crop": 0.875, "gri
 
 def cifar(model: str, rate: float, decay: float, epochs: int) -> Options:
     training = {"learning_rate": rate, "weight_decay": decay, "epochs": epochs, "batch_size": 128}
-    return CLASSIC | training | {"model": model, "pad": 4, "padding": "reflect", "grid": 2, "policy_rate": 1e-4}
+    augmentation = {"pad": 4, "padding": "reflect", "autoaugment_cutout": 0.5, "grid": 2, "policy_rate": 1e-4}
+    return CLASSIC | training | augmentation | {"model": model}
 
 
 def fine_grained(model: str, side: int, batch_size: int) -> Options:
@@ -61,9 +62,7 @@ STUDIES: dict[str, Options] = {
     "patches": {"methods": ("random", "a2c"), "grids": (1, 2, 4, 8, 16, 32)},
     "methods": {
         "methods": (
-            *("none", "cutout", "mixup", "cutmix"),
-            {"label": "autoaugment", "agent": "autoaugment", "agent_options": {"cutout": 0.5}},  # 16 of 32 pixels
-            *("randaugment", "trivial", "random"),
+            *("none", "cutout", "mixup", "cutmix", "autoaugment", "randaugment", "trivial", "random"),
             {"label": "paper", "agent": "a2c", "reward": "paper", "agent_options": UNBOUNDED},
             {"label": "adversarial", "agent": "a2c", "reward": "adversarial", "agent_options": UNBOUNDED},
             "mappo",

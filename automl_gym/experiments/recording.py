@@ -122,9 +122,9 @@ def conclude(training: Training, monitor: Monitor, run: Run) -> dict[str, Any]:
     }
 
 
-def mean_reward(log: list[dict[str, Any]]) -> float | None:
-    """Over the steps, so each record counts for as many as it covers."""
-    starts = [0, *(record["step"] for record in log)]
+def mean_reward(log: list[dict[str, Any]], since: int = 0) -> float | None:
+    """Over the steps after `since`, so each record counts for as many as it covers."""
+    starts = [since, *(record["step"] for record in log)]
     spans = [
         (record["reward"], record["step"] - start)
         for record, start in zip(log, starts, strict=False)

@@ -94,10 +94,12 @@ def policy_list(job: Job) -> dict[str, str]:
 
 def build_agent(job: Job, env: PatchAugEnv) -> Any:
     settings, kind, keywords = job.settings, job.parts["agent"], job.settings.agent_keywords()
-    if isinstance(kind, type) and issubclass(kind, Learner):
-        for keyword, option in {"learning_rate": "policy_rate", "optimizer": "policy_optimizer"}.items():
-            if (value := getattr(settings, option, None)) is not None:
-                keywords.setdefault(keyword, value)
+    learns = isinstance(kind, type) and issubclass(kind, Learner)
+    options = {"learning_rate": "policy_rate", "optimizer": "policy_optimizer"} if learns else {}
+    options |= {"cutout": "autoaugment_cutout"} if settings.agent == "autoaugment" else {}
+    for keyword, option in options.items():  # a preset sets these for whichever agent takes them
+        if (value := getattr(settings, option, None)) is not None:
+            keywords.setdefault(keyword, value)
     try:
         agent = kind(env, seed=settings.seed, **keywords)
     except TypeError as error:

@@ -9,9 +9,9 @@ import numpy as np
 
 from automl_gym.report.augment import accuracy_curve, accuracy_name, add_policy, curve, grid_name
 from automl_gym.report.classes import accuracy_figures
-from automl_gym.report.page import COLOURS, Page
+from automl_gym.report.page import COLOURS, Page, line_style
 from automl_gym.report.pictures import add_grad_cams
-from automl_gym.report.summary import Runs, by_row, summarise
+from automl_gym.report.summary import Runs, grouped, planned_order, summarise
 from automl_gym.report.tables import Table, estimate, number, table_of
 from automl_gym.runs import RunRecord, read_run
 
@@ -25,7 +25,7 @@ TABLE_CAPTION = (
 def compare_report(record: RunRecord) -> Page:
     """On an unfinished comparison, shows the runs that have ended."""
     settings, result = record.settings, record.result
-    runs = result["runs"] if result else sorted(record.log, key=_planned_order)
+    runs = result["runs"] if result else sorted(record.log, key=planned_order)
     budget = f"{settings['env']['epochs']} epochs, {settings['seeds']} seeds"
     page = Page("Ways of augmenting, compared", f"{settings['model']} on {settings['data']}, {budget}")
     if result is None:
@@ -92,12 +92,8 @@ def _percent(share: float | None, interval: list[float] | None) -> str:
     return estimate(share, interval and np.clip(interval, 0, 1).tolist(), ".2f", 100)
 
 
-def _planned_order(run: dict[str, Any]) -> tuple[int, int]:
-    return int(run["folder"].removeprefix("runs/").partition("-")[0]), run["seed"]
-
-
 def _add_details(page: Page, record: RunRecord, runs: Runs) -> None:
-    rows = by_row([run for run in runs if not run["error"]])
+    rows = grouped([run for run in runs if not run["error"]], "method", "grid")
     one_grid = len({grid for _, grid in rows}) == 1
     named = {method if one_grid else f"{method}, {grid}": own for (method, grid), own in rows.items()}
     if named:
@@ -132,8 +128,7 @@ def _add_curves(page: Page, rows: Mapping[str, list[RunRecord]]) -> None:
     with page.chart(caption, columns=2, height=max(3, 0.2 * len(rows))) as (left, right):
         lines = []
         for place, own in enumerate(rows.values()):
-            dashes = ("-", "--", ":")[place // len(COLOURS) % 3]
-            style = {"color": COLOURS[place % len(COLOURS)], "linestyle": dashes, "linewidth": 1, "alpha": 0.8}
+            style = line_style(place) | {"linewidth": 1, "alpha": 0.8}
             for record in own:
                 (line,) = left.plot(*curve(record.log, "loss"), **style)
                 right.plot(*accuracy_curve(record), marker=".", **style)

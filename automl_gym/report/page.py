@@ -109,6 +109,11 @@ class Page:
         self._blocks.append({"kind": kind, **content})
 
 
+def line_style(place: int) -> dict[str, Any]:
+    """A colour for each of many lines, with other dashes once the colours repeat."""
+    return {"color": COLOURS[place % len(COLOURS)], "linestyle": ("-", "--", ":")[place // len(COLOURS) % 3]}
+
+
 def is_report(path: Path) -> bool:
     """Whether a `Page` wrote this file, which can then be replaced with no loss."""
     with path.open("rb") as file:

@@ -19,12 +19,17 @@ def t_interval(values: Sequence[float]) -> list[float] | None:
     return [fmean(values) - margin, fmean(values) + margin]
 
 
-def by_row(runs: Runs) -> dict[tuple[str, str], Runs]:
-    """The runs of each (method, grid), in the order of first appearance."""
-    rows: dict[tuple[str, str], Runs] = {}
+def grouped(runs: Runs, *names: str) -> dict[tuple[Any, ...], Runs]:
+    """The runs that share each set of values for these names, in the order of first appearance."""
+    groups: dict[tuple[Any, ...], Runs] = {}
     for run in runs:
-        rows.setdefault((run["method"], run["grid"]), []).append(run)
-    return rows
+        groups.setdefault(tuple(run[name] for name in names), []).append(run)
+    return groups
+
+
+def planned_order(run: dict[str, Any]) -> tuple[int, int]:
+    """A key that sorts runs, which end in any order, by their row's number and their seed."""
+    return int(run["folder"].removeprefix("runs/").partition("-")[0]), run["seed"]
 
 
 def paired_difference(runs: Runs, others: Runs, name: str = "test_accuracy") -> dict[str, Any] | None:
@@ -39,7 +44,7 @@ def paired_difference(runs: Runs, others: Runs, name: str = "test_accuracy") -> 
 
 def summarise(runs: Runs) -> list[dict[str, Any]]:
     """A row for each method and grid. Its `difference` is from the first method, on the same grid if that has it."""
-    rows = by_row(runs)
+    rows = grouped(runs, "method", "grid")
     summary = []
     for (method, grid), own in rows.items():
         first = next(iter(rows))
@@ -74,7 +79,9 @@ def all_differences(runs: Runs) -> list[dict[str, Any]]:
     """Every row less every earlier row."""
     return [
         {"method": method, "grid": grid, "minus_method": earlier[0], "minus_grid": earlier[1], **difference}
-        for (earlier, others), ((method, grid), own) in itertools.combinations(by_row(runs).items(), 2)
+        for (earlier, others), ((method, grid), own) in itertools.combinations(
+            grouped(runs, "method", "grid").items(), 2
+        )
         if (difference := paired_difference(own, others)) is not None
     ]
 

@@ -15,7 +15,7 @@ from .tasks import WORKER_DIED, Outcome, Shared, drop_shared, keep_shared, run_t
 try:
     import distributed
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("--scheduler needs Dask: pip install 'automl-gym[dask]'") from error
+    raise ModuleNotFoundError('--scheduler needs Dask. In a clone of automl-gym, run: pip install ".[dask]"') from error
 
 
 class SharedInput(distributed.WorkerPlugin):

@@ -56,7 +56,6 @@ class FirstPass:
         facts: dict[str, Any] = {
             "labels": torch.from_numpy(split.labels),
             "classes": split.classes,
-            "shape": shape,
             "files": split.pictures.files(),
             "preparation": preparation,
             "fingerprint": f"{len(split)} images of {channels}x{height}x{width}, digest {digest.hexdigest()}",

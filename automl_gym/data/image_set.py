@@ -26,8 +26,7 @@ class ImageSet(abc.ABC):
 
     labels: torch.Tensor = field(repr=False)  # int64 [n], indices into `classes`, on `device`
     classes: tuple[str, ...]
-    shape: Shape
-    preparation: Preparation = None  # type: ignore[assignment]
+    preparation: Preparation
     mean: torch.Tensor  # float32 [C], on a scale from 0 to 1, on the CPU
     std: torch.Tensor
     fingerprint: str  # changes with any pixel, label or class name
@@ -35,6 +34,10 @@ class ImageSet(abc.ABC):
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def shape(self) -> Shape:
+        return self.preparation.shape
 
     @property
     def device(self) -> torch.device:

@@ -2,20 +2,23 @@
 
 import hashlib
 import math
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+import xxhash
 from PIL import Image
 
-from automl_gym.data import list_images, read_image
+from automl_gym.data import read_image
+from automl_gym.data.pictures import FilePictures
 from automl_gym.data.reading import UnreadableImage, refuse_broken
+from automl_gym.data.sizing import measure_levels
 from automl_gym.sr.architecture import check_scale
+from automl_gym.sr.pair_files import PairFiles, find_pair_files
 from automl_gym.sr.quality import LUMA, SSIM_WINDOW
 from automl_gym.sr.recipes import BUILT_IN
 from automl_gym.sr.resize import crop_to_multiple, downscale
@@ -28,7 +31,6 @@ WHITE = 32_000  # luma is kept as int16, in steps far finer than a level
 MAX_HELD_OUT, HELD_OUT_SIDE = 16, 320
 SMALLEST_WINDOW = 192
 ZOOMS = (0.8, 0.6)
-_PAIRED = re.compile(r"(.*)_(HR|LR)", re.IGNORECASE | re.DOTALL)
 
 
 class Pair(NamedTuple):
@@ -38,9 +40,34 @@ class Pair(NamedTuple):
     high: np.ndarray
 
 
-class Source(NamedTuple):
-    high: Path
-    low: Path | None
+@dataclass(frozen=True)
+class _Picture:
+    """A true picture as it was read, with its small version if it has one."""
+
+    files: PairFiles
+    high: np.ndarray
+    low: np.ndarray | None
+
+    @cached_property
+    def digest(self) -> int:
+        return xxhash.xxh3_64_intdigest(self.high.data)
+
+    def pair(self, scale: int, side: int | None) -> Pair:
+        """With a `side`, only its central window."""
+        low, high = self.low, self.high
+        if low is None:
+            if min(high.shape[:2]) < scale:
+                high = np.pad(high, [(0, max(0, scale - size)) for size in high.shape[:2]] + [(0, 0)], mode="edge")
+            high = crop_to_multiple(high, scale)
+            if side is not None:  # before shrinking, which is the slow part
+                high = window(Pair(high[::scale, ::scale], high), side, scale).high
+            return Pair(downscale(high, scale), high)
+        high = crop_to_multiple(high, scale)
+        if high.shape[:2] != (low.shape[0] * scale, low.shape[1] * scale):
+            raise ValueError(
+                f"{self.files.high} is not {scale} times the size of {self.files.low}: is the scale right?"
+            )
+        return Pair(low, high) if side is None else window(Pair(low, high), side, scale)
 
 
 @dataclass(frozen=True)
@@ -65,73 +92,86 @@ def fingerprint(pairs: Sequence[Pair]) -> str:
 
 
 def read_pairs(data: str | Path, scale: int = 2) -> list[Pair]:
-    """Whole uint8 RGB pictures to test on. `NAME_HR` and `NAME_LR` files are a pair; other pictures are shrunk."""
-    sources = _find(data, scale)
-    return [_measurable(pair, scale) for _, pair in _read(sources, scale, side=None)]
+    """Whole uint8 RGB pictures to test on. A picture that comes without a small version is shrunk."""
+    return [_measurable(picture.pair(scale, side=None), scale) for picture in _read(_find(data, scale))]
 
 
 def read_photos(
-    data: str | Path = BUILT_IN, scale: int = 2, *, hold_out: bool = True, max_pixels: int = 2**25
+    data: str | Path = BUILT_IN,
+    scale: int = 2,
+    *,
+    hold_out: bool | Literal["validation", "test"] = True,
+    test: str | Path | None = None,
+    allow_overlap: bool = False,
+    degrade: Callable[[np.ndarray], np.ndarray] | None = None,
+    max_pixels: int = 2**25,
 ) -> Photos:
     """Reads a folder for training, holding out a tenth of its pictures, or a strip of a lone one.
 
-    Past `max_pixels` in all, each picture gives a central window. Below it, zoomed-out copies add variety.
+    Args:
+        hold_out: "validation", or True, for choosing on; "test" holds out others, for scoring what was chosen.
+        test: Pictures that will be scored on. They and their copies are left out, unless `allow_overlap`.
+        degrade: Is applied to every small uint8 RGB picture, such as to compress it.
+        max_pixels: Past this in all, each picture gives a central window. Below it, zoomed-out copies add variety.
     """
-    sources = _find(data, scale)
-    side = max(SMALLEST_WINDOW, math.isqrt(max_pixels // len(sources)))
-    count = min(MAX_HELD_OUT, max(1, len(sources) // 10, min(2, len(sources) // 4))) if hold_out else 0
-    chosen = {sources[(2 * i + 1) * len(sources) // (2 * count)] for i in range(count)}
+    files, scored = _find(data, scale), set()
+    if test is not None and not allow_overlap:
+        tested = _find(test, scale)
+        paths = {path.resolve() for pair in tested for path in pair if path}
+        files = [pair for pair in files if not any(path and path.resolve() in paths for path in pair)]
+        scored = {picture.digest for picture in _read(tested)}
+    side = max(SMALLEST_WINDOW, math.isqrt(max_pixels // max(1, len(files))))
+    chosen = _held_out_files(files, hold_out)
+
+    def degraded(pair: Pair) -> Pair:
+        return pair if degrade is None else Pair(degrade(pair.low), pair.high)
+
     train, held_out = [], []
-    for source, pair in _read(sources, scale, side):
-        if source in chosen and len(sources) == 1:
-            pair, strip = _split(pair, scale)
-            held_out.append(_measurable(window(strip, HELD_OUT_SIDE, scale), scale))
-        elif source in chosen:
-            held_out.append(_measurable(window(pair, HELD_OUT_SIDE, scale), scale))
+    # The held-out pictures come first, so that their copies are known.
+    for picture in _read([*chosen, *(pair for pair in files if pair not in chosen)]):
+        if picture.digest in scored and not allow_overlap:
             continue
-        zoom = source.low is None and 2 * pair.high[..., 0].size <= side**2
-        train += [Pair(*map(_luma, each)) for each in (pair, *(_zoomed(pair.high, scale) if zoom else ()))]
+        pair = picture.pair(scale, side)
+        if picture.files in chosen:
+            scored.add(picture.digest)
+            pair, held = _split(pair, scale, top=hold_out == "test") if len(files) == 1 else (pair, pair)
+            held_out.append(degraded(_measurable(window(held, HELD_OUT_SIDE, scale), scale)))
+            if len(files) > 1:
+                continue
+        zoom = picture.low is None and 2 * pair.high[..., 0].size <= side**2
+        train += [Pair(*map(_luma, degraded(each))) for each in (pair, *(_zoomed(pair.high, scale) if zoom else ()))]
+    if not train or (hold_out and not held_out):
+        raise ValueError(f"{data} has no pictures to train on but those that are scored on, or copies of them")
     return Photos(scale, train, held_out)
 
 
-def _find(data: str | Path, scale: int) -> list[Source]:
+def _find(data: str | Path, scale: int) -> list[PairFiles]:
     check_scale(scale)
     if data == BUILT_IN:
-        return [Source(Path(str(files("skimage.data") / name)), None) for name in BUILT_IN_FILES]
-    paths = [Path(data)] if Path(data).is_file() else list_images(data)
-    if not paths:
-        raise ValueError(f"there are no pictures in {data}")
-    halves = {(path.parent, m[1], m[2].upper()): path for path in paths if (m := _PAIRED.fullmatch(path.stem))}
-    lows = {path: halves.get((folder, name, "HR")) for (folder, name, half), path in halves.items() if half == "LR"}
-    if lone := [str(path) for path, high in lows.items() if high is None]:
-        raise ValueError("these _LR pictures have no _HR picture beside them:\n  " + "\n  ".join(lone))
-    partners = {high: low for low, high in lows.items()}
-    return [Source(path, partners.get(path)) for path in paths if path not in lows]
+        return [PairFiles(Path(str(resources.files("skimage.data") / name)), None) for name in BUILT_IN_FILES]
+    path = Path(data).expanduser()
+    if files := [PairFiles(path, None)] if path.is_file() else find_pair_files(path, scale):
+        return files
+    raise ValueError(f"there are no pictures in {data}")
 
 
-def _read(sources: list[Source], scale: int, side: int | None) -> Iterator[tuple[Source, Pair]]:
+def _held_out_files(files: list[PairFiles], hold_out: bool | str) -> list[PairFiles]:
+    """Evenly spaced. Those for testing lie halfway between those for validation."""
+    if hold_out not in (True, False, "validation", "test"):
+        raise ValueError(f'hold_out must be "validation", "test" or False, got {hold_out!r}')
+    count = min(MAX_HELD_OUT, max(1, len(files) // 10, min(2, len(files) // 4))) if hold_out and files else 0
+    return [files[(2 * i + (hold_out != "test")) * len(files) // (2 * count)] for i in range(count)]
+
+
+def _read(files: list[PairFiles]) -> Iterator[_Picture]:
     """Yields one picture at a time, and at the end names every file that could not be read."""
-    problems = []
-    for source in sources:
+    levels, problems = measure_levels(FilePictures([str(pair.high) for pair in files])), []
+    for pair in files:
         try:
-            yield source, _read_pair(source, scale, side)
+            yield _Picture(pair, read_image(pair.high, levels), pair.low and read_image(pair.low, levels))
         except UnreadableImage as error:
             problems.append(str(error))
-    refuse_broken(problems)
-
-
-def _read_pair(source: Source, scale: int, side: int | None) -> Pair:
-    high = read_image(source.high)
-    if source.low is None:
-        high = np.pad(high, [(0, max(0, scale - size)) for size in high.shape[:2]] + [(0, 0)], mode="edge")
-        high = crop_to_multiple(high, scale)
-        if side is not None:  # before shrinking, which is the slow part
-            high = window(Pair(high[::scale, ::scale], high), side, scale).high
-        return Pair(downscale(high, scale), high)
-    low, high = read_image(source.low), crop_to_multiple(high, scale)
-    if high.shape[:2] != (low.shape[0] * scale, low.shape[1] * scale):
-        raise ValueError(f"{source.high} is not {scale} times the size of {source.low}: is the scale right?")
-    return Pair(low, high) if side is None else window(Pair(low, high), side, scale)
+    refuse_broken(sorted(problems))
 
 
 def window(pair: Pair, side: int, scale: int) -> Pair:
@@ -143,12 +183,14 @@ def window(pair: Pair, side: int, scale: int) -> Pair:
     return _part(pair, (height - rows) // 2, (width - columns) // 2, rows, columns, scale)
 
 
-def _split(pair: Pair, scale: int) -> tuple[Pair, Pair]:
+def _split(pair: Pair, scale: int, *, top: bool) -> tuple[Pair, Pair]:
+    """The rest, and a fifth from the top or the bottom."""
     height, width = pair.low.shape[:2]
     if height < 2:
         raise ValueError(f"a lone picture needs {2 * scale} rows or more, so that some can be held out")
     strip = max(1, height // 5)
-    return _part(pair, 0, 0, height - strip, width, scale), _part(pair, height - strip, 0, strip, width, scale)
+    rest_start, strip_start = (strip, 0) if top else (0, height - strip)
+    return _part(pair, rest_start, 0, height - strip, width, scale), _part(pair, strip_start, 0, strip, width, scale)
 
 
 def _part(pair: Pair, top: int, left: int, rows: int, columns: int, scale: int) -> Pair:

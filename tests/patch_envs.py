@@ -26,7 +26,7 @@ def tiny_env(**options):
 
 def some_actions(env):
     core = env.batched
-    return torch.from_numpy(np.random.default_rng(core.steps).integers(15, size=(core.batch_size, core.patches)))
+    return core.actions.sample((core.batch_size, core.team_size), np.random.default_rng([core.steps, core.round]))
 
 
 def take_steps(env, steps):

@@ -1,7 +1,10 @@
 from .a2c import A2C as A2C
 from .a2c import Independent as Independent
+from .agent import Agent as Agent
+from .agent import Learner as Learner
+from .agent import Trainer as Trainer
 from .mappo import MAPPO as MAPPO
-from .protocol import Agent as Agent
+from .policy import Policy as Policy
 from .settings import LearnerSettings as LearnerSettings
 from .settings import MAPPOSettings as MAPPOSettings
 from .transform import PatchAugment as PatchAugment

@@ -2,26 +2,21 @@
 
 from torch import Tensor
 
-from .learner import Learner
-from .rollout import Experience
+from .mappo import MAPPO
+from .settings import LearnerSettings
 
 
-def critic_loss(returns: Tensor, values: Tensor) -> Tensor:
-    """Eq. 4: the squared advantage, with the sampled return standing for Eq. 2's Q."""
-    return (returns - values).square().mean()
+class A2C(MAPPO):
+    """MAPPO's networks and advantages, with one plain policy-gradient step for each episode."""
 
+    Settings = LearnerSettings
 
-def actor_loss(log_probabilities: Tensor, advantage: Tensor) -> Tensor:
-    """Eq. 5, divided by the team's size: a joint action's log-probability is the sum of its agents'."""
-    return -(log_probabilities * advantage).mean()
+    def minibatches(self, count: int) -> list[Tensor | slice]:
+        return [slice(None)]
 
-
-class A2C(Learner):
-    """One shared actor, a central critic on the image's state, and one update for each episode."""
-
-    def update(self, experience: Experience, advantage: Tensor, returns: Tensor) -> None:
-        log_probabilities, values, divergence = self.evaluate(experience)
-        self.descend(actor_loss(log_probabilities, advantage), critic_loss(returns, values), divergence)
+    def actor_loss(self, log_ratio: Tensor, advantage: Tensor) -> Tensor:
+        """Eq. 5, for each agent: a joint action's log-probability is the sum of its agents'."""
+        return -log_ratio * advantage
 
 
 class Independent(A2C):

@@ -1,53 +1,45 @@
-"""Policies that do not learn. They pay for no features and no reward."""
+"""Policies that do not learn. They pay for no features and, unless the env has `log_reward`, for no reward."""
 
 import abc
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import torch
 
+from automl_gym.agents.patch import Trainer
 from automl_gym.augment import Augmented
-from automl_gym.envs.patch_aug import Batch, PatchAugEnv
+from automl_gym.envs.patch_aug import Batch
 
 
-class FixedPolicy(abc.ABC):
+class FixedPolicy(Trainer):
     supports_distributed = True
 
-    def __init__(self, env: PatchAugEnv, *, seed: int = 0) -> None:
-        self.env, self.seed = env.batched, seed
-
-    def learn(self, steps: int | None = None) -> Self:
-        """Trains the classifier, for `steps` steps or until the env is finished."""
-        for _ in range(self.env.total_steps if steps is None else steps):
-            if self.env.finished:
-                break
-            batch = self.env.batch
-            self.step(batch, np.random.default_rng([self.seed, batch.augment_seed]))
-        return self
+    def advance(self) -> None:
+        batch = self.env.batch
+        self.step(batch, np.random.default_rng([self.seed, batch.augment_seed]))
 
     @abc.abstractmethod
     def step(self, batch: Batch, draws: np.random.Generator) -> None:
-        """Calls `env.train_on` with this policy's version of the batch."""
+        """Has the env train on this policy's version of the batch."""
 
     def state_dict(self) -> dict[str, Any]:
         """Empty: every draw follows from the batch's seed."""
         return {}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+    def load_state_dict(self, state: dict[str, Any]) -> None:
         pass
 
 
 class NoAugmentation(FixedPolicy):
-    """The paper's baseline: only the env's pad, crop and flip."""
+    """The paper's baseline: only the env's crop and flip."""
 
     def step(self, batch: Batch, draws: np.random.Generator) -> None:
         self.env.train_on(Augmented(batch.images, batch.labels))
 
 
 class RandomPatches(FixedPolicy):
-    """The paper's Patch RandAugment: every patch draws its operation uniformly."""
+    """The paper's Patch RandAugment: every agent draws its action uniformly."""
 
     def step(self, batch: Batch, draws: np.random.Generator) -> None:
-        actions = torch.from_numpy(draws.integers(len(self.env.ops), size=(self.env.batch_size, self.env.patches)))
-        actions = actions.to(self.env.device, non_blocking=True)
-        self.env.train_on(self.env.augment(actions), actions)
+        env = self.env
+        for _ in range(env.game.rounds):
+            env.step(env.actions.sample((env.batch_size, env.team_size), draws), check=False, reward=False)

@@ -1,11 +1,14 @@
+from .actions import Actions as Actions
 from .batches import Batch as Batch
 from .classifier import Classifier as Classifier
 from .core import BatchedEnv as BatchedEnv
 from .core import Step as Step
 from .env import PatchAugEnv as PatchAugEnv
-from .features import Observation as Observation
+from .feedback import Feedback as Feedback
+from .held_out import HeldOutReward as HeldOutReward
 from .rewards import REWARDS as REWARDS
-from .rewards import Feedback as Feedback
+from .scene import Observation as Observation
+from .scene import Scene as Scene
 from .settings import EnvSettings as EnvSettings
 from .toy import one_right_operation as one_right_operation
 from .toy import right_share as right_share

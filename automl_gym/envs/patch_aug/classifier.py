@@ -56,7 +56,7 @@ class Classifier(nn.Module):
         self.register_buffer("scale", 1 / (255 * spread), persistent=False)
         self.register_buffer("shift", -torch.tensor(self.mean).view(-1, 1, 1) / spread, persistent=False)
 
-    def forward(self, images: Tensor, *, in_training: bool = True) -> Tensor:
+    def forward(self, images: Tensor, *, in_training: bool = False) -> Tensor:
         """In float32, so that a score is the same on any hardware.
 
         `in_training` is for the environment's own passes, which give levels from 0 to 255 in any dtype. Those are

@@ -1,122 +1,141 @@
-"""The batched core: one step is one mini-batch and one optimiser step. Every other interface is a view of it."""
+"""The batched env: the turn of observing, acting, paying and training, in tensors on the model's device."""
 
 import copy
-import dataclasses
-import difflib
-import math
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from numbers import Integral
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
 
 import torch
 from torch import Tensor, nn
 
-from automl_gym.augment import OPERATIONS, Augmented, Operation, as_grid, augment_patches
-from automl_gym.augment.patches import Magnitude, roll_dice
-from automl_gym.data import Splits, load_data
-from automl_gym.runs import resolve_device
+from automl_gym.augment import Augmented
+from automl_gym.runs import to_device
 
-from .batches import Batch, Batches
-from .building import build_classifier, build_optimizer, try_out
-from .features import CropFeatures, LayerFeatures, Observation, build_encoder
-from .rewards import Feedback, Reward, find_reward, patch_credit, team_rewards
-from .settings import EnvSettings
+from .actions import Actions
+from .assembly import assemble, checked_seed
+from .batches import Batch
+from .credit import credited_rewards
+from .feedback import Feedback
+from .game import Move
+from .rewards import checked_rewards, restore_reward, reward_state
+from .scene import Observation, Scene
 from .tally import Tally
-from .target import Loss, Target, cross_entropy
+from .target import TrainingPass, own_precision
 
-MAX_BATCH_BYTES = 2**30  # of uint8 pixels: about 7,000 images of 224×224
 STEPS_BETWEEN_CHECKS = 200  # for a diverged loss, on a device where each look makes the host wait
+REFRESHING_BATCHES = 8
 
 
 class Step(NamedTuple):
-    rewards: Tensor  # [B]: each team's
-    patch_rewards: Tensor  # [B, N]: each agent's, which is its team's unless credit="patch"
+    """What one round of actions gives. Before a batch's last round the rewards are 0 and there is no loss."""
+
+    rewards: Tensor
+    """[B]: each team's."""
+    patch_rewards: Tensor
+    """[B, agents]: each agent's, which is its team's unless `credit="patch"` or the reward says otherwise."""
     terminated: bool
-    applied: Tensor  # [B, N]: -1 where the draw left a patch alone
-    loss: Tensor  # [B]: on the augmented images
+    """Whether the episode ended."""
+    applied: Tensor
+    """[B, agents]: the operations of this round, with -1 where none was applied."""
+    loss: Any
+    """[B]: on the augmented images."""
+    last_round: bool
+    """Whether the batch is done with, so that the next observation is of other images."""
+
+
+class LastBatch(NamedTuple):
+    batch: Batch
+    actions: Tensor | None  # of its last round
+    augmented: Augmented
+
+
+@dataclass
+class Turn:
+    """The batch in play. `scenes` has one for each round that has begun, and `seen` the latest's observations."""
+
+    batch: Batch
+    scenes: list[Scene]
+    moves: list[Move] = field(default_factory=list)
+    actions: list[Tensor] = field(default_factory=list)
+    seen: dict[bool, Observation] = field(default_factory=dict)  # by `alone`
 
 
 class BatchedEnv:
-    """PatchAugEnv's state and rules, in tensors on the model's device. The arguments are described there."""
+    """PatchAugEnv's state and rules. The arguments are described there."""
 
-    def __init__(
-        self,
-        data: Any = "digits",
-        test_data: Any = None,
-        model: str | nn.Module = "small",
-        *,
-        reward: str | Reward = EnvSettings.reward,
-        features: str | nn.Module = EnvSettings.features,
-        operations: Mapping[str, Operation] = OPERATIONS,
-        optimizer: Any = EnvSettings.optimizer,
-        scheduler: Any = None,
-        loss: Loss = cross_entropy,
-        seed: int = 0,
-        device: str | torch.device | None = None,
-        distributed: bool = False,
-        **options: Any,
-    ) -> None:
-        self.settings = settings = _checked_settings(options, seed)
-        self.reward, self.operations = find_reward(reward), dict(operations)
-        self.device = _choose_device(device, model)
-        self.rank, self.ranks = (
-            (torch.distributed.get_rank(), torch.distributed.get_world_size()) if distributed else (0, 1)
+    def __init__(self, data: Any = "digits", test_data: Any = None, model: Any = "small", **options: Any) -> None:
+        parts = assemble(data, test_data, model, **options)
+        self.settings, self.data, self.held_out, self.game = parts.settings, parts.data, parts.held_out, parts.game
+        self.target, self.observer, self.reward, self._batches = (
+            parts.target,
+            parts.observer,
+            parts.reward,
+            parts.batches,
         )
-        flip = settings.mirrors(data)
-        if not isinstance(data, Splits):
-            chosen = {name: getattr(settings, name) for name in ("image_size", "per_class", "validation")}
-            data = load_data(data, test_data, **chosen)
-        self.data = Splits(data.train.to(self.device), data.test and data.test.to(self.device), data.notes)
-        train = self.data.train
-        self.grid = as_grid(settings.grid, *train.shape[1:])
-        self.batch_size, self.patches = min(settings.batch_size, len(train)), math.prod(self.grid)
-        if self.batch_size * math.prod(train.shape) > MAX_BATCH_BYTES:
-            raise ValueError(
-                f"a batch of {self.batch_size} × {train.shape} is over 1 GiB: lower batch_size or image_size"
-            )
-        self.total_steps = math.ceil(settings.epochs * len(train) / (self.batch_size * self.ranks))
-
-        self.classifier = build_classifier(model, train, settings, seed)
-        classes = try_out(self.classifier, loss, train, seed)
-        optimizer, scheduler = build_optimizer(optimizer, scheduler, self.model, settings, self.total_steps)
-        self.target = Target(self.classifier, optimizer, scheduler, loss, distributed)
-        blank = torch.zeros(2, *train.shape, dtype=torch.uint8, device=self.device)
-        self.encoder = build_encoder(features, settings.feature_layer, self.classifier, blank, self.grid)
-        alone = isinstance(self.encoder, CropFeatures)
-        self.crop_encoder = self.encoder if alone else build_encoder("pixels", None, self.classifier, blank, self.grid)
-        self.feature_size, self.crop_feature_size = (e(blank).image.shape[1] for e in (self.encoder, self.crop_encoder))
-
-        pad = min(train.shape[1:]) // 8 if settings.pad is None else settings.pad
-        self._batches = Batches(
-            train,
-            size=self.batch_size,
-            classes=classes,
-            pad=pad,
-            flip=flip,
-            seed=seed,
-            rank=self.rank,
-            ranks=self.ranks,
+        self.total_steps, self._refreshes = parts.total_steps, parts.refreshes_statistics
+        self.device, self.classifier, self.batch_size = (
+            self.data.train.device,
+            self.target.classifier,
+            parts.batches.size,
         )
-        self.tally = Tally(self.ops, self.device)
+        self.rank, self.ranks = parts.batches.rank, parts.batches.ranks
+        self.tally = Tally(self.actions, self.device)
         self.steps = 0  # of the optimiser
-        self.last: tuple[Batch, Tensor | None, Augmented] | None = None  # the last step's batch, actions and result
+        self.last: LastBatch | None = None
         self._frozen, self._idle_steps = False, 0
-        self._now: dict[str, Any] = {}  # what has been worked out for the current batch
+        self._turn: Turn | None = None
+        self.feature_size, self.crop_feature_size = (self._trial_size(alone) for alone in (False, True))
+        if hasattr(self.reward, "setup"):
+            with self.target.protected(self.seed):
+                self.reward.setup(self)
         self._start = self.state_dict()
+
+    @property
+    def batched(self) -> Self:
+        """So that code may be given either this or a `PatchAugEnv`."""
+        return self
 
     @property
     def model(self) -> nn.Module:
         return self.classifier.network
 
     @property
+    def actions(self) -> Actions:
+        return self.game.actions
+
+    @property
     def ops(self) -> tuple[str, ...]:
-        """The actions' names."""
-        return tuple(self.operations)
+        """The operations' names."""
+        return self.actions.ops
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.game.grid
+
+    @property
+    def patches(self) -> int:
+        """In an image."""
+        return self.game.patches
+
+    @property
+    def team_size(self) -> int:
+        """An image's agents: its patches, and then the whole-image agent if there is one."""
+        return self.game.team_size
 
     @property
     def seed(self) -> int:
         return self._batches.seed
+
+    @property
+    def flip(self) -> bool:
+        """Whether half the images are mirrored."""
+        return self._batches.flip
+
+    @property
+    def progress(self) -> float:
+        return self.steps / self.total_steps
 
     @property
     def finished(self) -> bool:
@@ -124,7 +143,7 @@ class BatchedEnv:
 
     @property
     def training(self) -> bool:
-        """Whether the next step will move the weights."""
+        """Whether the current batch will move the weights."""
         return not (self._frozen or self.finished)
 
     @property
@@ -133,120 +152,104 @@ class BatchedEnv:
         return self.steps + self._idle_steps
 
     @property
-    def batch(self) -> Batch:
-        """The current mini-batch, before patch augmentation."""
-        if "batch" not in self._now:
-            self._now["batch"] = self._batches[self.position]
-        return self._now["batch"]
+    def round(self) -> int:
+        """Rounds played on the current batch."""
+        return 0 if self._turn is None else len(self._turn.actions)
 
     @property
-    def magnitude(self) -> Magnitude:
-        """What the current batch's magnitudes are drawn from."""
-        magnitude = self.settings.magnitude
-        if self.settings.magnitude_schedule == "constant":
-            return magnitude
-        low, high = (0, 1) if magnitude is None else magnitude if isinstance(magnitude, tuple) else (magnitude,) * 2
-        share = min(1, (self.steps + 1) / self.total_steps)
-        return low * share, high * share
+    def batch(self) -> Batch:
+        """The current mini-batch, before the agents act."""
+        return self._current().batch
+
+    @property
+    def scene(self) -> Scene:
+        """The current images, after the rounds played so far."""
+        return self._current().scenes[-1]
 
     def observe(self, *, alone: bool = False) -> Observation:
-        """The current batch's features; free when repeated. With `alone`, a patch's depend on its own pixels only."""
-        encoder = self.crop_encoder if alone else self.encoder
-        name = "crops" if isinstance(encoder, CropFeatures) else "layer"
-        if name not in self._now:
-            if isinstance(encoder, LayerFeatures):
-                self._now.pop("clean_loss", None)  # left by a step that failed; the pass must be heard
-                with encoder.listening() as heard:
-                    self._clean_loss()
-                self._now[name] = heard[encoder.call]
-            else:
-                self._now[name] = encoder(self.batch.images)
-        return self._now[name]
+        """The current images' features; free when repeated. With `alone`, a patch's depend on its own pixels only."""
+        seen = self._current().seen
+        if alone not in seen:
+            with self.target.protected(self.batch.model_seed) if self.observer.has_own_parts else nullcontext():
+                seen[alone] = self.observer(self.scene, alone=alone)
+        return seen[alone]
 
-    def step(self, actions: Any, *, check: bool = True) -> Step:
-        """Applies `actions` [B, N], trains on the result, and moves to the next batch.
+    def step(self, actions: Any, *, check: bool = True, reward: bool = True) -> Step:
+        """Plays a round of `actions` [B, agents]. After the last, it trains on the result and moves to the next batch.
 
-        Checking actions that are on a GPU makes the host wait. Code that samples them itself passes `check=False`.
+        Checking actions that are on a GPU makes the host wait, so code that samples them itself passes `check=False`.
+        An agent that will not learn from this step passes `reward=False`, and is paid 0 in place of that work.
         """
-        actions = self._checked(actions) if check else actions
-        batch, augmented, trains = self.batch, self.augment(actions), self.training
-        clean_loss, applied = self._clean_loss(), augmented.applied.flatten(1)
-        loss, gradient = self._train_and_measure(augmented, actions)
-        self.last = batch, actions, augmented
-        feedback = Feedback(clean_loss, loss, batch.images, augmented.images, batch.labels, augmented.labels, applied)
-        rewards = team_rewards(self.reward, feedback)
-        if trains:
-            self.tally.add("reward", rewards)
-        shares = rewards[:, None] if gradient is None else patch_credit(self.reward, feedback, gradient, self.grid)
+        actions = to_device(self._checked(actions) if check else actions, self.device)
+        turn, trains, moves = self._current(), self.training, self._play(actions)
+        applied, nothing = self.game.outcome(moves).applied, torch.zeros(self.batch_size, device=self.device)
+        if self.round + 1 < self.game.rounds:
+            self._begin_round(actions, moves)
+            return Step(nothing, nothing[:, None].expand_as(applied), False, applied, None, False)
+        moves = turn.moves + moves
+        loss, paid = self._finish(self.game.outcome(moves), [*turn.actions, actions], moves, reward)
+        rewards, shares = paid or (nothing, nothing[:, None])
         terminated = self.position % self.settings.episode_length == 0 or (trains and self.finished)
-        return Step(rewards, shares.expand_as(applied), terminated, applied, loss)
+        return Step(rewards, shares.expand_as(applied), terminated, applied, loss, True)
 
     def augment(self, actions: Tensor) -> Augmented:
-        """The current batch under `actions` [B, N]. Nothing moves."""
-        images, labels, seed, _ = self.batch
-        ops, probability = actions.reshape(-1, *self.grid), self.settings.probability
-        return augment_patches(images, ops, labels, self.magnitude, probability, seed, operations=self.operations)
+        """The current images under `actions` [B, agents]. Nothing moves."""
+        return self.game.outcome(self._play(to_device(actions, self.device)))
 
-    def train_on(self, augmented: Augmented, actions: Tensor | None = None) -> Any:
-        """A step for policies that need no features and no reward: trains on their version of the current batch.
+    def train_on(self, augmented: Augmented) -> Any:
+        """In place of `step`, for a policy that augments in a way of its own: trains on its version of the batch.
 
-        Returns each image's loss [B], or None while the env does not train. `actions` are only counted.
+        Returns each image's loss [B], or None while the env does not train.
         """
-        losses, batch = None, self.batch
-        if self.training:
-            losses = self.target.train(augmented.images, augmented.labels, seed=batch.model_seed)
-            self.tally.add("loss", losses)
-            if actions is not None:
-                self.tally.add_choices(actions, late=self.steps >= self.total_steps // 2)
-            self.steps += 1
-        else:
-            self._idle_steps += 1
-        self.last, self._now = (batch, actions, augmented), {}
-        if self.steps % STEPS_BETWEEN_CHECKS == 0 and losses is not None:
-            self.tally.check()
-        return losses
+        return self._finish(augmented._replace(applied=None), [], [], reward=False)[0]
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """Steps inside see the coming batches and train nothing. Afterwards the training is where it was."""
-        before = self._frozen, self._idle_steps
+        before, rewarded = (self._frozen, self._idle_steps, self._turn), reward_state(self.reward)
         self._frozen = True
         try:
             yield
         finally:
-            self._now = self._now if self._idle_steps == before[1] else {}
-            self._frozen, self._idle_steps = before
+            self._frozen, self._idle_steps, self._turn = before
+            restore_reward(self.reward, rewarded)
 
-    def evaluate(self, data: Any = None) -> dict[str, float]:
-        """`accuracy`, from 0 to 1, and mean `loss`, on the test set or on another `ImageSet`."""
+    def evaluate(self, data: Any = None) -> dict[str, Any]:
+        """`accuracy`, from 0 to 1, mean `loss` and the scores by class, on the test set or on another `ImageSet`."""
         data = self.data.test if data is None else data.to(self.device)
         if data is None:
             raise ValueError("evaluate() needs test images: pass test_data to PatchAugEnv")
-        self.tally.check()
+        self.tally.check(finished=self.finished)
         return self.target.evaluate(data, self.batch_size)
 
     def restart(self, seed: int | None = None) -> None:
         """Starts the training over from the first weights. A seed changes the batches and every draw."""
-        self.load_state_dict(self._start | {"seed": self.seed if seed is None else _checked_seed(seed)})
+        self.load_state_dict(self._start | {"seed": self.seed if seed is None else checked_seed(seed)})
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the training depends on. Draws follow from the seed and the step."""
         parts = {"target": self.target.state_dict(), "tally": self.tally.state_dict()}
-        return {"seed": self.seed, "steps": self.steps, **parts}
+        played = self._turn.actions if self._turn and not self._frozen else []
+        return {"seed": self.seed, "steps": self.steps, "reward": reward_state(self.reward), "rounds": played, **parts}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.target.load_state_dict(state["target"])
         self.tally.load_state_dict(state["tally"])
+        restore_reward(self.reward, state.get("reward"))
         self._batches.seed, self.steps = state["seed"], state["steps"]
-        self._idle_steps, self._now, self.last = 0, {}, None
+        self._idle_steps, self._turn, self.last = 0, None, None
+        self._replay(state.get("rounds", []))
 
     def fork(self) -> Self:
-        """An independent copy of the training, with its own model. The images are shared."""
-        shared = [self.data, self.data.train, self._start]
+        """An independent copy of the training, with its own model and reward. The images are shared."""
         twin = object.__new__(type(self))
-        twin.__dict__ = copy.deepcopy(self.__dict__, {id(part): part for part in shared})
+        shared = [self.data, self.data.train, self.held_out, self._start]
+        memo = {id(part): part for part in shared} | {id(self): twin}
+        twin.__dict__ = copy.deepcopy(self.__dict__ | {"_turn": None}, memo)
         if self._frozen:
-            twin._frozen, twin._idle_steps, twin._now = False, 0, {}
+            twin._frozen, twin._idle_steps = False, 0
+        elif self._turn is not None:
+            twin._replay(self._turn.actions)
         return twin
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
@@ -256,57 +259,109 @@ class BatchedEnv:
             "fork() for an independent copy, or state_dict() to save it"
         )
 
-    def _clean_loss(self) -> Tensor:
-        if "clean_loss" not in self._now:
-            images, labels, _, seed = self.batch
-            self._now["clean_loss"] = self.target.losses(images, labels, mode=self.settings.reward_mode, seed=seed)
-        return self._now["clean_loss"]
+    def _current(self) -> Turn:
+        if self._turn is None:
+            batch = self._batches[self.position]
+            self._turn = Turn(batch, [self._scene(batch, batch.images, batch.labels, 0)])
+        return self._turn
 
-    def _train_and_measure(self, augmented: Augmented, actions: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The augmented loss and, for credit per patch, its gradient by the pixels: from the step itself if it can."""
-        credits, mode, seed = self.settings.credit == "patch", self.settings.reward_mode, self.batch.model_seed
-        images, labels, _ = augmented
-        if self.training and mode == "train":
-            pixels = images.float().requires_grad_() if credits else images
-            return self.train_on(augmented._replace(images=pixels), actions), pixels.grad
-        loss = self.target.losses(images, labels, mode=mode, seed=seed)
-        gradient = self.target.pixel_gradient(images, labels, mode=mode, seed=seed) if credits else None
-        self.train_on(augmented, actions)
-        return loss, gradient
+    def _scene(self, batch: Batch, images: Tensor, labels: Tensor, round: int) -> Scene:
+        classify = partial(self.target.classify, mode=self.settings.reward_mode, seed=batch.model_seed)
+        moment: dict[str, Any] = {"progress": self.progress, "round": round, "seed": batch.augment_seed}
+        return self.observer.scene(images, labels, classify=classify, **moment)
+
+    def _trial_size(self, alone: bool) -> int:
+        images = torch.zeros(3, *self.data.train.shape, dtype=torch.uint8, device=self.device)
+        labels = torch.full((3, self._batches.classes), 1 / self._batches.classes, device=self.device)
+        with self.target.protected(self.seed):
+            return self.observer(self.observer.scene(images, labels), alone=alone).image.shape[1]
+
+    def _play(self, actions: Tensor) -> list[Move]:
+        rising = self.settings.magnitude_schedule == "linear"
+        scale = min(1, (self.steps + 1) / self.total_steps) if rising else 1
+        pictures = Augmented(self.scene.images, self.scene.labels)
+        return self.game.play(pictures, actions, self.batch.augment_seed, self.round, scale)
+
+    def _begin_round(self, actions: Tensor, moves: list[Move]) -> None:
+        turn, (images, labels, _) = self._current(), moves[-1].after
+        scene = self._scene(turn.batch, images, labels, self.round + 1)
+        self._turn = Turn(turn.batch, [*turn.scenes, scene], turn.moves + moves, [*turn.actions, actions.clone()])
+
+    def _replay(self, rounds: list[Tensor]) -> None:
+        for actions in rounds:
+            self._begin_round(actions.to(self.device), self._play(actions.to(self.device)))
+
+    def _finish(self, augmented: Augmented, rounds: list[Tensor], moves: list[Move], reward: bool) -> tuple[Any, Any]:
+        """Pays for the batch if asked, trains on it unless frozen, and moves on. Returns the losses and the pay."""
+        batch, actions, pays = self.batch, rounds[-1] if rounds else None, reward or self.settings.log_reward
+        losses = paid = None
+        with own_precision(self.device):
+            if self.training:
+                credits = pays and bool(moves) and self.settings.credit == "patch"
+                pixels = augmented.images.float().requires_grad_() if credits else augmented.images
+                with self.target.step(pixels, augmented.labels, seed=batch.model_seed, watched=pays) as trained:
+                    paid = self._pay(augmented, actions, moves, trained, pixels.grad)[1] if pays else None
+                losses = trained.losses
+                self._count_step(losses, paid and paid[0], rounds)
+            else:
+                if pays:
+                    with self.target.protected(batch.model_seed):
+                        feedback, paid = self._pay(augmented, actions, moves, None, None)
+                        losses = feedback.augmented_loss
+                self._idle_steps += 1
+        self.last, self._turn = LastBatch(batch, actions, augmented), None
+        return losses, paid
+
+    @torch.no_grad()
+    def _pay(
+        self, augmented: Augmented, actions: Any, moves: list[Move], trained: TrainingPass | None, gradient: Any
+    ) -> tuple[Feedback, tuple[Tensor, Tensor]]:
+        """The teams' and the agents' rewards. `trained` and its `gradient` by the pixels are reused where they fit."""
+        batch, clean, mode = self.batch, self._current().scenes[0], self.settings.reward_mode
+        if mode == "eval":
+            trained = gradient = None
+        feedback = Feedback(
+            images=batch.images,
+            labels=batch.labels,
+            augmented_images=augmented.images,
+            augmented_labels=augmented.labels,
+            actions=actions,
+            applied=augmented.applied,
+            step=self.steps,
+            progress=self.progress,
+            seed=batch.model_seed,
+            classify=clean.classify,
+            loss=self.target.loss,
+            label_entropy=self.target.label_entropy,
+            _clean=lambda: clean.logits,
+            _augmented=lambda: trained.logits if trained else clean.classify(augmented.images),
+        )
+        if self.settings.credit == "patch" and moves:
+            if gradient is None:
+                gradient = self.target.pixel_gradient(*augmented[:2], mode=mode, seed=batch.model_seed)
+            return feedback, credited_rewards(self.reward, feedback, self.batch_size * gradient, moves)
+        rewards = checked_rewards(self.reward(feedback), batch.images, self.team_size).detach()
+        return feedback, (rewards.mean(1), rewards) if rewards.ndim == 2 else (rewards, rewards[:, None])
+
+    def _count_step(self, losses: Tensor, rewards: Tensor | None, rounds: list[Tensor]) -> None:
+        self.tally.add_step(losses, rewards)
+        for actions in rounds:
+            self.tally.add_choices(actions, late=self.steps >= self.total_steps // 2)
+        self.steps += 1
+        if hasattr(self.reward, "after_step"):
+            with self.target.protected(self.batch.model_seed), torch.no_grad():
+                self.reward.after_step()
+        if self.finished and self._refreshes:
+            self.target.refresh_statistics(self._batches.plain(REFRESHING_BATCHES))
+        if self.finished or self.steps % STEPS_BETWEEN_CHECKS == 0:
+            self.tally.check(finished=self.finished)
 
     def _checked(self, actions: Any) -> Tensor:
-        actions = torch.as_tensor(actions)
-        if actions.is_floating_point() or actions.dtype == torch.bool:
-            raise TypeError(f"actions must be integers, got {actions.dtype}")
-        if actions.shape not in ((self.batch_size, self.patches), (self.batch_size, *self.grid)):
-            raise ValueError(f"actions must be [B, N] = [{self.batch_size}, {self.patches}], got {list(actions.shape)}")
-        lowest, highest = torch.stack(actions.aminmax()).tolist()
-        if lowest < -1 or highest >= len(self.ops):
+        actions, own = torch.as_tensor(actions), self.actions.shape
+        shape = (self.batch_size, self.team_size, *own)
+        by_row = None if self.game.whole_image else (self.batch_size, *self.grid, *own)
+        if actions.shape not in (shape, by_row):
             raise ValueError(
-                f"actions must be from 0 to {len(self.ops) - 1}, or -1 for none; got {lowest} to {highest}"
+                f"actions must be [B, agents{', numbers' * len(own)}] = {list(shape)}, got {list(actions.shape)}"
             )
-        return actions.to(self.device, torch.int64, non_blocking=actions.is_cpu).flatten(1)
-
-
-def _checked_settings(options: dict[str, Any], seed: int) -> EnvSettings:
-    known = [field.name for field in dataclasses.fields(EnvSettings)]
-    for name in options.keys() - known:
-        close = difflib.get_close_matches(name, [*known, "scheduler", "test_data"], n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"The settings are {', '.join(known)}"
-        raise TypeError(f"PatchAugEnv has no option {name!r}. {hint}")
-    settings = EnvSettings(**options)
-    roll_dice(settings.magnitude, settings.probability, _checked_seed(seed))
-    return settings
-
-
-def _checked_seed(seed: Any) -> int:
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
-        raise ValueError(f"seed must be a whole number from 0 to 2**63 - 1, got {seed!r}")
-    return int(seed)
-
-
-def _choose_device(device: str | torch.device | None, model: str | nn.Module) -> torch.device:
-    """By default the caller's model stays where it is."""
-    if device is None and isinstance(model, nn.Module) and (parameter := next(model.parameters(), None)) is not None:
-        return parameter.device
-    return resolve_device(device or "auto")
+        return self.actions.checked(actions).reshape(shape)

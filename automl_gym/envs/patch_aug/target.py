@@ -1,18 +1,20 @@
-"""The target network's training: its losses, its optimiser step and its score."""
+"""The target network's training: its passes, its optimiser step and its score."""
 
 import copy
-import math
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from automl_gym.data import ImageSet
+from automl_gym.models import class_scores
 from automl_gym.runs import seeded
 
-from .classifier import Classifier, evaluating, keeping_buffers
+from .classifier import Classifier, evaluating
+from .recipe import batch_norms
+from .tally import refuse_non_finite
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -22,50 +24,129 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return -(labels * logits.log_softmax(1)).sum(1)
 
 
+def own_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """Turns off a caller's autocast, which would go on using its copies of weights that have since been updated."""
+    return torch.autocast(device.type, enabled=False) if torch.amp.is_autocast_available(device.type) else nullcontext()
+
+
+class TrainingPass(NamedTuple):
+    logits: Tensor
+    losses: Tensor
+
+
 class Target:
     def __init__(
-        self, classifier: Classifier, optimizer: torch.optim.Optimizer, scheduler: Any, loss: Loss, distributed: bool
+        self,
+        classifier: Classifier,
+        optimizer: torch.optim.Optimizer,
+        scheduler: Any,
+        *,
+        loss: Loss,
+        smoothing: float,
+        distributed: bool,
     ) -> None:
-        self.classifier, self.optimizer, self.scheduler, self.loss = classifier, optimizer, scheduler, loss
+        self.classifier, self.optimizer, self.scheduler = classifier, optimizer, scheduler
+        self.plain_loss, self.smoothing = loss, smoothing
         self._trained: nn.Module = nn.parallel.DistributedDataParallel(classifier) if distributed else classifier
 
-    def losses(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
-        """Each image's loss [B] in "train" or "eval" mode. The network is left as it was."""
-        with torch.no_grad(), self._training(seed), self._without_trace(mode):
-            return self.loss(self.classifier(images), labels)
+    def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return self.plain_loss(logits, self._smoothed(labels))
 
-    def train(self, images: Tensor, labels: Tensor, *, seed: int) -> Tensor:
-        """One optimiser step. Returns each image's loss before it; float `images` may ask for their gradient."""
+    def label_entropy(self, labels: Tensor) -> Tensor:
+        smoothed = self._smoothed(labels)
+        return -torch.xlogy(smoothed, smoothed).sum(1)
+
+    def classify(self, images: Tensor, *, mode: str, seed: int, weights: Mapping[str, Tensor] | None = None) -> Tensor:
+        """Logits in "train" or "eval" mode. The network is left as it was, and only `weights` record gradients."""
+        if mode not in ("train", "eval"):
+            raise ValueError(f'mode must be "train" or "eval", got {mode!r}')
+        network = self.classifier.network
+        tensors = {name: buffer.clone() for name, buffer in network.named_buffers()}
+        if torch.is_grad_enabled():
+            tensors |= {name: weight.detach() for name, weight in network.named_parameters()}
+        inside = {f"network.{name}": tensor for name, tensor in (tensors | dict(weights or {})).items()}
+        with self._training(seed), evaluating(network) if mode == "eval" else nullcontext():
+            return torch.func.functional_call(self.classifier, inside, images, {"in_training": True})
+
+    def pixel_gradient(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
+        """What `step` leaves in `images.grad`, without the step."""
+        pixels = images.float().requires_grad_()
+        with torch.enable_grad():
+            return torch.autograd.grad(self.loss(self.classify(pixels, mode=mode, seed=seed), labels).mean(), pixels)[0]
+
+    @contextmanager
+    def step(self, images: Tensor, labels: Tensor, *, seed: int, watched: bool) -> Iterator[TrainingPass]:
+        """One optimiser step, which is taken when the block ends. Float `images` may ask for their gradient.
+
+        If `watched`, the block sees the network as it was before the pass, and can do it no harm.
+        """
+        buffers = _Buffers(self.classifier.network) if watched else None
         with torch.enable_grad(), self._training(seed):
-            losses = self.loss(self._trained(images), labels)
+            logits = self._trained(images, in_training=True)
+            losses = self.loss(logits, labels)
             if losses.is_cpu:  # elsewhere, looking would make the host wait: the tally looks later
-                refuse_divergence(losses.sum().item())
+                refuse_non_finite(losses.sum().item())
             self.optimizer.zero_grad()
             losses.mean().backward()
+        trained = TrainingPass(logits.detach(), losses.detach())
+        if buffers is None:
+            yield trained
+        else:
+            after = _Buffers(self.classifier.network)
+            buffers.restore()
+            with self.protected(seed, buffers):
+                yield trained
+            after.restore()
         self.optimizer.step()
         if self.scheduler is not None:
             self.scheduler.step()
-        return losses.detach()
 
-    def pixel_gradient(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
-        """What `train` leaves in `images.grad`, without the step."""
-        pixels = images.float().requires_grad_()
-        with torch.enable_grad(), self._training(seed), self._without_trace(mode):
-            return torch.autograd.grad(self.loss(self.classifier(pixels), labels).mean(), pixels)[0]
+    @contextmanager
+    def protected(self, seed: int, buffers: "_Buffers | None" = None) -> Iterator[None]:
+        """For the user's code: whatever passes it makes, the statistics, modes and gradients are put back."""
+        network = self.classifier.network
+        buffers = buffers or _Buffers(network)
+        modes = [(layer, layer.training) for layer in network.modules()]
+        gradients = [(weight, weight.grad) for weight in network.parameters()]
+        for weight, _ in gradients:
+            weight.grad = None
+        try:
+            with seeded(seed, self.classifier.scale.device):
+                yield
+        finally:
+            buffers.restore()
+            for layer, training in modes:
+                layer.training = training
+            for weight, gradient in gradients:
+                weight.grad = gradient
 
     @torch.no_grad()
-    def evaluate(self, data: ImageSet, batch_size: int) -> dict[str, float]:
-        right, loss = torch.zeros((), device=data.device, dtype=torch.int64), torch.zeros((), device=data.device)
-        parts = torch.arange(len(data)).split(batch_size)
+    def refresh_statistics(self, batches: Iterable[Tensor]) -> None:
+        """Sets BatchNorm's statistics to their means over `batches`. Layers that the caller froze keep theirs."""
+        network = self.classifier.network
+        momenta = {norm: norm.momentum for norm in batch_norms(network) if norm.training}
+        with evaluating(network):
+            for count, images in enumerate(batches, 1):
+                for norm in momenta:
+                    norm.training, norm.momentum = True, 1 / count
+                self.classifier(images, in_training=True)
+        for norm, momentum in momenta.items():
+            norm.momentum = momentum
+
+    @torch.no_grad()
+    def evaluate(self, data: ImageSet, batch_size: int) -> dict[str, Any]:
+        parts, results = torch.arange(len(data)).split(batch_size), []
         with evaluating(self.classifier.network), seeded(0, data.device):
             for number, (part, labels) in enumerate(zip(parts, data.labels.split(batch_size), strict=True)):
                 images = data.take(part)
                 if number + 1 < len(parts):
                     data.prefetch(parts[number + 1])
-                logits = self.classifier(images)
-                right += (logits.argmax(1) == labels).sum()
-                loss += self.loss(logits, nn.functional.one_hot(labels, logits.shape[1]).float()).sum()
-        return {"accuracy": right.item() / len(data), "loss": loss.item() / len(data)}
+                logits = self.classifier(images, in_training=False)
+                losses = self.plain_loss(logits, nn.functional.one_hot(labels, logits.shape[1]).float())
+                results.append((losses, *logits.softmax(1).max(1)))
+        losses, confidence, predicted = map(torch.cat, zip(*results, strict=True))
+        scores = {"accuracy": (predicted == data.labels).sum().item() / len(data), "loss": losses.mean().item()}
+        return scores | class_scores(data.labels, predicted, confidence, data.classes)
 
     def state_dict(self) -> dict[str, Any]:
         return copy.deepcopy({name: part.state_dict() for name, part in self._parts().items()})
@@ -78,8 +159,8 @@ class Target:
         parts = {"model": self.classifier.network, "optimizer": self.optimizer, "scheduler": self.scheduler}
         return {name: part for name, part in parts.items() if part is not None}
 
-    def _without_trace(self, mode: str) -> AbstractContextManager[None]:
-        return (keeping_buffers if mode == "train" else evaluating)(self.classifier.network)
+    def _smoothed(self, labels: Tensor) -> Tensor:
+        return labels * (1 - self.smoothing) + self.smoothing / labels.shape[1] if self.smoothing else labels
 
     @contextmanager
     def _training(self, seed: int) -> Iterator[None]:
@@ -90,18 +171,41 @@ class Target:
             yield
 
 
-class WarmCosine(torch.optim.lr_scheduler.LRScheduler):
-    """A linear rise over the first `warmup` share of the steps, then the paper's cosine decay."""
+class _Buffers:
+    """A snapshot of BatchNorm's statistics and any other buffers.
 
-    def __init__(self, optimizer: torch.optim.Optimizer, steps: int, warmup: float) -> None:
-        self.steps, self.rising_steps = steps, round(warmup * steps)
-        super().__init__(optimizer)
+    It makes one call for each type: a deep network has hundreds of buffers, and each copy would be a launch on a GPU.
+    """
 
-    def get_lr(self) -> list[Any]:
-        rise = min(1, (self.last_epoch + 1) / (self.rising_steps + 1))
-        return [rate * rise * (1 + math.cos(math.pi * self.last_epoch / self.steps)) / 2 for rate in self.base_lrs]
+    def __init__(self, module: nn.Module) -> None:
+        by_type: dict[torch.dtype, list[Tensor]] = {}
+        for buffer in module.buffers():
+            by_type.setdefault(buffer.dtype, []).append(buffer)
+        self.saved = [(buffers, torch.cat([each.flatten() for each in buffers])) for buffers in by_type.values()]
+
+    def restore(self) -> None:
+        for buffers, flat in self.saved:
+            parts = flat.split([buffer.numel() for buffer in buffers])
+            torch._foreach_copy_(buffers, [part.view_as(buffer) for part, buffer in zip(parts, buffers, strict=True)])
 
 
-def refuse_divergence(loss: float) -> None:
-    if not math.isfinite(loss):
-        raise FloatingPointError(f"the classifier's loss is {loss}: training has diverged. Try a lower learning_rate")
+def count_logits(classifier: Classifier, loss: Loss, data: ImageSet, seed: int) -> int:
+    """Runs two images through the model and the loss, which also refuses early what does not fit."""
+    images = torch.zeros(2, *data.shape, dtype=torch.uint8, device=data.device)
+    with torch.no_grad(), evaluating(classifier.network), seeded(seed, data.device):
+        try:
+            logits = classifier(images, in_training=True)
+        except RuntimeError:  # as from `x.view(len(x), -1)`, which needs channels-first activations
+            classifier.channels_last = False
+            try:
+                logits = classifier(images, in_training=True)
+            except RuntimeError as error:
+                raise ValueError(f"model fails on images [B, C, H, W] = {list(images.shape)}: {error}") from error
+        if logits.ndim != 2 or logits.shape[1] < len(data.classes):
+            raise ValueError(
+                f"model must give logits [B, {len(data.classes)}], as the labels run from 0 to "
+                f"{len(data.classes) - 1}; for B = 2 it gave {list(logits.shape)}"
+            )
+        if (shape := loss(logits, logits.softmax(1)).shape) != (2,):
+            raise ValueError(f'loss must give one value per image (reduction="none"); for 2 it gave {list(shape)}')
+    return logits.shape[1]

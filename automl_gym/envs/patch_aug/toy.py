@@ -16,7 +16,7 @@ from automl_gym.augment import OPS, Curve, Draws
 
 from .core import BatchedEnv
 from .env import PatchAugEnv
-from .features import Observation
+from .scene import Observation
 
 GREYS = 8 * np.arange(len(OPS))
 GAIN = 128
@@ -37,6 +37,7 @@ def one_right_operation(grid: int = 2, *, batch_size: int = 64, steps: int = 100
     }
     data = (images, np.arange(len(images)) % 2)
     fixed: dict[str, Any] = {"grid": grid, "batch_size": batch_size, "probability": 1, "pad": 0, "flip": False}
+    fixed |= {"allow_overlap": True, "balance": False}
     return PatchAugEnv(data, data, **toy | fixed | options)
 
 

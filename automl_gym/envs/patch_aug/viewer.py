@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw
@@ -10,22 +9,23 @@ from torch import Tensor
 
 from automl_gym.augment import patch_edges
 
-if TYPE_CHECKING:
-    from .core import BatchedEnv
+from .core import BatchedEnv
 
 SIDE, GAP, SHOWN = 128, 6, 8
 SMALLEST_LABELLED_PATCH = 30
 
 
-def draw(env: "BatchedEnv") -> np.ndarray:
+def draw(env: BatchedEnv) -> np.ndarray:
     """uint8 [H, W, 3] with a column for each image: as it came, as it was trained on, and its map of operations."""
-    clean = (env.last[0] if env.last else env.batch).images[:SHOWN]
-    changed, applied = (env.last[2].images, env.last[2].applied) if env.last else (clean, None)
+    clean = (env.last.batch if env.last else env.batch).images[:SHOWN]
+    changed, applied = (env.last.augmented.images, env.last.augmented.applied) if env.last else (clean, None)
     size = (SIDE, max(1, min(4 * SIDE, round(SIDE * clean.shape[2] / clean.shape[3]))))
     canvas = Image.new("RGB", (len(clean) * (SIDE + GAP) + GAP, 3 * (size[1] + GAP) + GAP), "white")
     for index in range(len(clean)):
-        ops = [[-1]] if applied is None else applied[index].tolist()
+        ops = [[-1]] if applied is None else applied[index, : env.patches].view(env.grid).tolist()
         column = [_enlarged(clean[index], size), _enlarged(changed[index], size), _operation_map(ops, env.ops, size)]
+        if applied is not None and env.game.whole_image:
+            _frame(column[2], int(applied[index, -1]), env.ops)
         for row, picture in enumerate(column):
             canvas.paste(picture, (GAP + index * (SIDE + GAP), GAP + row * (size[1] + GAP)))
     return np.array(canvas)
@@ -51,6 +51,15 @@ def op_colour(index: int, count: int) -> str:
 def _enlarged(image: Tensor, size: tuple[int, int]) -> Image.Image:
     picture = Image.fromarray(image.expand(3, -1, -1).permute(1, 2, 0).numpy(force=True))
     return picture.resize(size, Image.Resampling.NEAREST if picture.width <= SIDE else Image.Resampling.LANCZOS)
+
+
+def _frame(picture: Image.Image, op: int, names: Sequence[str]) -> None:
+    """The whole-image agent's operation, as a border with its name."""
+    if op >= 0:
+        pen, colour = ImageDraw.Draw(picture), op_colour(op, len(names))
+        pen.rectangle((0, 0, picture.width - 1, picture.height - 1), outline=colour, width=4)
+        pen.rectangle((0, 0, picture.width, 12), colour)
+        pen.text((picture.width / 2, 6), f"all: {names[op]}", "black", anchor="mm", font_size=10)
 
 
 def _operation_map(ops: list[list[int]], names: Sequence[str], size: tuple[int, int]) -> Image.Image:

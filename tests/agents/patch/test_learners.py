@@ -2,9 +2,8 @@ import pytest
 import torch
 
 from automl_gym.agents.patch import A2C, MAPPO, Independent
-from automl_gym.agents.patch.mappo import clipped_loss
-from automl_gym.agents.patch.networks import sample
-from automl_gym.agents.patch.rollout import advantages
+from automl_gym.agents.patch.distributions import Choice, ChoiceWithMagnitude
+from automl_gym.agents.patch.mappo import advantages
 from automl_gym.envs.patch_aug import one_right_operation, right_share
 from automl_gym.envs.patch_aug.tally import Tally
 from automl_gym.runs import load_state, save_state
@@ -51,24 +50,97 @@ def test_the_default_reward_brings_its_bound(reward, bounded):
 
 
 def test_advantages_by_hand():
-    rewards, values = torch.tensor([1.0, 2.0]), torch.tensor([4.0, 8.0])
-    assert advantages(rewards, values, 0.5, 1).tolist() == [1 + 0.5 * 2 - 4, 2 - 8]
-    assert advantages(rewards, values, 0.5, 0).tolist() == [1 + 0.5 * 8 - 4, 2 - 8]
+    reward, values = torch.tensor(2.0), torch.tensor([4.0, 8.0])
+    assert advantages(reward, values, 0.5, 1).tolist() == [0.5 * 2 - 4, 2 - 8]
+    assert advantages(reward, values, 0.5, 0).tolist() == [0.5 * 8 - 4, 2 - 8]
+
+
+def first_update(env, steps=1):
+    """The experience and the advantages that MAPPO is about to learn from."""
+    agent, given = MAPPO(env), []
+    agent._update = lambda *arguments: given.append(arguments)
+    agent.learn(steps)
+    return given[-1]
+
+
+def test_no_return_runs_on_into_another_image():
+    env = tiny_env(episode_length=2, reward=lambda feedback: torch.arange(4.0) * feedback.step)
+    _, advantage = first_update(env, 2)
+    assert advantage[:4].std() == 0 < advantage[4:].std()
+
+
+def test_a_reward_that_the_batch_shares_is_not_centred_away():
+    _, advantage = first_update(tiny_env(reward=lambda feedback: torch.full((4,), float(feedback.step))), 2)
+    assert (advantage > 0.5).all()
+
+
+def test_choices_that_were_never_applied_teach_nothing():
+    env = tiny_env(probability=0, reward=lambda feedback: feedback.actions.float().mean(1))
+    assert not MAPPO(env, entropy_weight=0).learn(5).policy.network.head[-1].weight.any()
+
+
+def test_a_reward_for_the_first_round_reaches_it_through_the_last():
+    def inverted_once(feedback):
+        return (feedback.augmented_images == 255 - feedback.images).float().mean((1, 2, 3))
+
+    options = {"grid": 1, "rounds": 2, "actions": "graded", "operations": ["invert", "cutout"], "features": "pixels"}
+    agent, log = MAPPO(tiny_env(reward=inverted_once, batch_size=24, epochs=150, **options), learning_rate=0.01), []
+    agent.learn(callback=log.append)
+    assert log[0]["reward"] < 0.6 < 0.85 < log[-1]["reward"]
+
+
+def test_it_learns_a_continuous_magnitude():
+    options = {"grid": 1, "actions": "continuous", "operations": ["rotate"], "features": "pixels", "batch_size": 24}
+    env = tiny_env(reward=lambda each: each.actions[..., 1] - (each.actions[..., 2] - 0.8).abs(), epochs=80, **options)
+    actions = MAPPO(env, learning_rate=0.01).learn().predict(deterministic=True)
+    assert actions[..., 2].mean().item() == pytest.approx(0.8, abs=0.1)
+
+
+def test_a_magnitudes_density_is_kumaraswamys():
+    spec = tiny_env(actions="continuous", operations=["rotate"]).batched.actions
+    choice = ChoiceWithMagnitude(torch.tensor([[-99.0, 0, 0, 2, 0, -1]]), spec)
+    expected = torch.distributions.Kumaraswamy(*(each[:, 1] for each in choice.shapes))
+    actions = choice.sample(torch.Generator().manual_seed(0))
+    torch.testing.assert_close(choice.log_probability(actions), expected.log_prob(actions[:, 2]))
+
+
+def test_a_callback_gets_the_losses_and_can_stop_the_training():
+    env, log = tiny_env(), []
+    MAPPO(env, learning_rate=0.1).learn(callback=lambda record: log.append(record) or record["step"] < 3)
+    assert [record["step"] for record in log] == [1, 2, 3]
+    assert {"loss", "reward", "entropy", "actor_loss", "critic_loss", "explained_variance"} < log[-1].keys()
+    assert log[-1]["approx_kl"] > 0
+    assert 0 < log[-1]["clip_fraction"] <= 1
+
+
+def test_a_callers_autocast_changes_nothing():
+    plain, inside = MAPPO(tiny_env()).learn(4), MAPPO(tiny_env())
+    with torch.autocast("cpu"):
+        inside.learn(4)
+    assert torch.equal(weights(inside.networks), weights(plain.networks))
+    assert torch.equal(weights(inside.env.model), weights(plain.env.model))
+
+
+def test_a_blind_agent_acts_alike_on_every_patch():
+    agent = MAPPO(tiny_env(), blind=True).learn(8)
+    assert len(agent.predict(deterministic=True).unique()) == 1
 
 
 def test_clipping_stops_the_gain_and_not_the_loss():
     ratio = torch.tensor([1.5, 1.5, 0.5, 1.1], requires_grad=True)
-    clipped_loss(ratio, torch.tensor([1.0, -1.0, -1.0, 1.0]), 0.2).backward()
-    assert (4 * ratio.grad).tolist() == [0, 1, 0, -1]
+    MAPPO(tiny_env()).actor_loss(ratio.log(), torch.tensor([1.0, -1.0, -1.0, 1.0])).sum().backward()
+    assert ratio.grad.tolist() == pytest.approx([0, 1, 0, -1])
 
 
 def test_samples_follow_the_policy():
     policy = torch.tensor([0.1, 0.0, 0.6, 0.3])
-    actions = sample(policy.log().expand(5000, 4), torch.Generator().manual_seed(0))
+    actions = Choice(policy.log().expand(5000, 4)).sample(torch.Generator().manual_seed(0))
     torch.testing.assert_close(actions.bincount() / 5000, policy, atol=0.02, rtol=0)
 
 
-@pytest.mark.parametrize(("learner", "options"), [(A2C, {}), (Independent, {}), (MAPPO, {"minibatches": 2})])
+@pytest.mark.parametrize(
+    ("learner", "options"), [(A2C, {}), (Independent, {}), (MAPPO, {"minibatches": 2, "optimizer": "sgd"})]
+)
 def test_training_resumes_bit_for_bit_even_within_an_episode(learner, options, tmp_path):
     env, resumed_env = tiny_env(episode_length=3), tiny_env(episode_length=3)
     agent, resumed = learner(env, **options).learn(7), learner(resumed_env, **options)
@@ -105,6 +177,8 @@ def test_what_does_not_fit_is_named(tmp_path):
         A2C(tiny_env(), clip=0.1)
     with pytest.raises(ValueError, match="gamma"):
         MAPPO(tiny_env(), gamma=2)
+    with pytest.raises(ValueError, match="hidden must be a whole number from 1 to 4096"):
+        MAPPO(tiny_env(), hidden=1_000_000)
 
 
 @pytest.mark.parametrize("options", [{}, {"credit": "patch", "grid": 3}, {"features": "pixels", "reward_mode": "eval"}])
@@ -112,8 +186,8 @@ def test_steps_read_nothing_back_from_the_device(options, monkeypatch):
     # A meta tensor has no values, so reading one raises. Only setting up needs help: meta has no generator or Adam.
     generator, adam = torch.Generator, torch.optim.Adam
     with monkeypatch.context() as setting_up:
-        setting_up.setattr(Tally, "check", lambda self: None)
-        env = tiny_env(model="small", device="meta", **options)
+        setting_up.setattr(Tally, "check", lambda self, finished=False: None)
+        env = tiny_env(model="small", device="meta", flip=True, **options)
         setting_up.setattr(torch, "Generator", lambda device: generator())
         setting_up.setattr(torch.optim, "Adam", lambda parameters, rate, fused: adam(parameters, rate))
         agent = MAPPO(env)

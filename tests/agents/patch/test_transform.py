@@ -6,6 +6,7 @@ from torch.utils.data import DataLoader, default_collate
 
 from automl_gym.agents.patch import A2C, Independent, PatchAugment
 from automl_gym.augment import OPERATIONS
+from automl_gym.runs import seeded
 from tests.patch_envs import tiny_data, tiny_env, tiny_model, weights
 
 IMAGES, LABELS = torch.from_numpy(tiny_data()[0]).permute(0, 3, 1, 2), torch.from_numpy(tiny_data()[1])
@@ -70,3 +71,48 @@ def test_bad_batches_are_named():
         PatchAugment(classes=2)(IMAGES, LABELS)
     with pytest.raises(TypeError, match="normalise after"):
         PatchAugment(classes=3)(IMAGES / 255, LABELS)
+
+
+def test_a_seed_repeats_in_workers_and_without_one_torchs_decides():
+    def two_epochs(seed):
+        transform = PatchAugment(classes=3, probability=1, seed=seed)
+        options = {"num_workers": 2, "multiprocessing_context": "fork"}
+        loader = DataLoader(
+            [(IMAGES[0], 0)] * 8, 4, collate_fn=lambda items: transform(*default_collate(items)), **options
+        )
+        return torch.cat([images for _ in range(2) for images, _ in loader])
+
+    assert torch.equal(two_epochs(3), two_epochs(3))
+    with seeded(1):
+        first = PatchAugment(probability=1)(IMAGES)
+    for seed in (1, 2):
+        with seeded(seed):
+            assert torch.equal(PatchAugment(probability=1)(IMAGES), first) == (seed == 1)
+
+
+def test_a_policy_works_on_other_classes_or_without_labels(tmp_path):
+    A2C(tiny_env(model="small", observe=("saliency", "confidence"))).learn(2).save(tmp_path / "policy")
+    transform = PatchAugment.load(tmp_path / "policy", classes=30)
+    assert transform(IMAGES, torch.arange(24))[1].shape == (24, 30)
+    assert transform(IMAGES).shape == IMAGES.shape
+
+
+@pytest.mark.parametrize("actions", ["paper", "graded", "continuous"])
+def test_every_part_of_the_game_is_saved(actions, tmp_path):
+    def brightness(scene):
+        return scene.images.float().mean((1, 2, 3))
+
+    def darken(patches):
+        return patches // 2
+
+    own = {"observe": ["coin", brightness, "position"], "operations": ["invert", darken]}
+    agent = A2C(tiny_env(actions=actions, whole_image=True, rounds=2, features="pixels", **own)).learn(3)
+    agent.save(tmp_path / "policy")
+    with pytest.raises(ValueError, match="own observations as `observe`, in order: brightness"):
+        PatchAugment.load(tmp_path / "policy", operations=own["operations"])
+    outputs = []
+    for transform in (agent.transform(), PatchAugment.load(tmp_path / "policy", **own)):
+        with seeded(0):
+            outputs.append(transform(IMAGES, LABELS)[0])
+    assert torch.equal(*outputs)
+    assert not torch.equal(outputs[0], IMAGES)

@@ -67,7 +67,7 @@ def test_resnet18_sees_each_patch_cropped_alone(monkeypatch):
 
     monkeypatch.setattr(timm, "create_model", without_download)
     env = tiny_env(data=tiny_data(4, 16, 16, 1), test_data=None, model=tiny_model(1), features="resnet18")
-    seen, backbone = env.batched.observe(), env.batched.encoder.classifier.eval()
+    seen, backbone = env.batched.observe(), env.batched.observer.encoder.eval()
     assert (asked, seen.patches.shape) == ([("resnet18", True)], (4, 4, 512))
     crop = env.batched.batch.images[:, :, 8:, :8].expand(-1, 3, -1, -1)
     torch.testing.assert_close(seen.patches[:, 2], backbone(crop), atol=1e-4, rtol=1e-4)

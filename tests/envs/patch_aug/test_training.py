@@ -1,4 +1,5 @@
 import copy
+import inspect
 import subprocess
 import sys
 
@@ -8,13 +9,21 @@ import torch
 from torch import nn
 
 from automl_gym import PatchAugEnv
+from automl_gym.augment import Augmented
 from automl_gym.data import load_data
-from automl_gym.envs.patch_aug import Classifier
+from automl_gym.envs.patch_aug import Classifier, EnvSettings
 from automl_gym.envs.patch_aug.batches import crop_and_flip
+from automl_gym.models.muon import Muon
 from automl_gym.runs import load_state, save_state
 from tests.patch_envs import some_actions, take_steps, tiny_data, tiny_env, tiny_model, weights
 
 POOLED = (nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+def trained_model():
+    model = tiny_model()
+    model(torch.ones(2, 3, 8, 8))
+    return model
 
 
 def test_a_step_is_one_step_of_the_callers_optimiser_on_the_callers_model():
@@ -47,7 +56,9 @@ def test_the_callers_schedule_and_loss_are_used():
 @pytest.mark.parametrize(
     ("options", "kind", "rate"),
     [
-        ({}, torch.optim.SGD, 0.1),
+        ({}, Muon, 0.24),
+        ({"model": trained_model()}, torch.optim.SGD, 0.1),
+        ({"model": nn.Sequential(nn.Conv2d(3, 4, 1), *POOLED)}, torch.optim.SGD, 0.1),
         ({"pretrained": True}, torch.optim.AdamW, 1e-3),
         ({"pretrained": True, "model": nn.Sequential(nn.Conv2d(3, 4, 1), *POOLED)}, torch.optim.AdamW, 1e-4),
         ({"pretrained": True, "optimizer": "sgd", "learning_rate": 0.02}, torch.optim.SGD, 0.02),
@@ -64,7 +75,7 @@ def test_the_optimiser_and_its_rate_suit_the_model(options, kind, rate, device):
 
 def test_every_image_is_seen_once_an_epoch_though_the_batch_does_not_divide_them():
     images = np.arange(10, dtype=np.uint8).reshape(10, 1, 1, 1) * np.ones((1, 4, 4, 3), np.uint8)
-    env, seen = tiny_env(data=(images, np.arange(10) % 3), test_data=None, pad=0, epochs=6), []
+    env, seen = tiny_env(data=(images, np.arange(10) % 3), test_data=None, pad=0, epochs=6, balance=False), []
     while not env.finished:
         seen += env.batched.batch.images[:, 0, 0, 0].tolist()
         take_steps(env, 1)
@@ -73,10 +84,11 @@ def test_every_image_is_seen_once_an_epoch_though_the_batch_does_not_divide_them
     assert len(np.unique(epochs, axis=0)) == 6
 
 
-def test_crops_are_windows_of_the_padded_or_mirrored_image():
+@pytest.mark.parametrize("mode", ["constant", "reflect"])
+def test_crops_are_windows_of_the_padded_or_mirrored_image(mode):
     images = torch.from_numpy(tiny_data(2, 5, 7)[0]).permute(0, 3, 1, 2)
-    crops = crop_and_flip(images, 2, torch.tensor([0, 3]), torch.tensor([4, 1]), torch.tensor([0, 1]))
-    padded = nn.functional.pad(images, (2, 2, 2, 2))
+    crops = crop_and_flip(images, 2, *torch.tensor([[0, 3], [4, 1], [0, 1]]), reflect=mode == "reflect")
+    padded = nn.functional.pad(images, (2, 2, 2, 2), mode)
     assert torch.equal(crops, torch.stack([padded[0, :, :5, 4:], padded[1].flip(2)[:, 3:8, 1:8]]))
 
 
@@ -164,10 +176,16 @@ def test_a_model_that_needs_channels_first_works():
     assert take_steps(tiny_env(model=Classic()), 2).isfinite().all()
 
 
-def test_the_linear_schedule_raises_the_magnitude():
-    env = tiny_env(magnitude=0.6, magnitude_schedule="linear")
-    take_steps(env, 11)
-    assert env.batched.magnitude == pytest.approx((0.3, 0.3))
+@pytest.mark.parametrize("magnitude", [0.6, (0.6, 0.6), [0.6, 0.6]])
+def test_the_linear_schedule_raises_the_magnitude(magnitude):
+    seen = []
+
+    def note(patches, magnitude):
+        seen.append(magnitude.mean().item())
+        return patches
+
+    take_steps(tiny_env(magnitude=magnitude, magnitude_schedule="linear", operations=[note], probability=1), 12)
+    assert seen[-1] == pytest.approx(0.3)
 
 
 def test_a_nan_loss_stops_before_it_reaches_the_weights():
@@ -176,6 +194,48 @@ def test_a_nan_loss_stops_before_it_reaches_the_weights():
     with pytest.raises(FloatingPointError, match="diverged"):
         take_steps(env, 1)
     assert torch.equal(env.model[0].weight, before)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
+def test_a_loss_that_explodes_and_stays_finite_is_no_success(optimizer):
+    env = tiny_env(optimizer=optimizer, learning_rate=20)
+    with pytest.raises(FloatingPointError, match="diverged"):
+        take_steps(env, 24)
+
+
+def test_the_statistics_end_as_those_of_the_plain_images():
+    env = tiny_env(batch_size=24, epochs=3)
+    take_steps(env, 3)
+    maps = env.model[0](env.batched.classifier.standardise(env.batched.data.train.take(range(24))))
+    torch.testing.assert_close(env.model[1].running_mean, maps.mean((0, 2, 3)))
+    assert env.model[1].momentum == 0.1
+
+
+def test_muon_moves_filters_by_its_rate_in_every_direction():
+    layer = nn.Conv2d(8, 4, 3, bias=False)
+    before = layer.weight.detach().clone()
+    layer.weight.grad = torch.randn(4, 8, 3, 3, generator=torch.Generator().manual_seed(0))
+    layer.weight.grad *= torch.tensor([1, 1, 0.2, 0.2]).view(4, 1, 1, 1)
+    Muon(layer, lr=0.1).step()
+    lengths = torch.linalg.svdvals((layer.weight - before).flatten(1)) / (0.1 * before.norm() / 2)
+    assert ((lengths > 0.6) & (lengths < 1.3)).all()
+
+
+@pytest.mark.parametrize(("balance", "share"), [(True, 1 / 3), (False, 1 / 13)])
+def test_a_rare_class_comes_often_enough_to_be_learnt(balance, share):
+    env, seen = (
+        tiny_env(data=(tiny_data(130)[0], np.arange(130) >= 120), test_data=None, batch_size=90, balance=balance),
+        [],
+    )
+    for _ in range(26):
+        seen.append(env.batched.batch.labels[:, 1].mean())
+        env.batched.train_on(Augmented(*env.batched.batch[:2]))
+    assert np.mean(seen) == pytest.approx(share)
+
+
+def test_the_signature_names_every_setting_with_its_default():
+    named = {name: each.default for name, each in inspect.signature(PatchAugEnv).parameters.items()}
+    assert named.items() >= vars(EnvSettings()).items()
 
 
 def test_a_saved_classifier_scores_what_the_env_does(tmp_path):
@@ -208,7 +268,17 @@ def test_a_saved_classifier_scores_what_the_env_does(tmp_path):
         ({"loss": nn.CrossEntropyLoss()}, "loss must give one value per image"),
         ({"optimizer": torch.optim.SGD(tiny_model().parameters())}, "none of the model's parameters"),
         ({"optimizer": torch.optim.Adam, "learning_rate": 1}, "set them on your own optimizer"),
-        ({"optimizer": "lion"}, "optimizer must be auto, sgd, adamw"),
+        ({"optimizer": "lion"}, "optimizer must be one of auto, muon, sgd, adamw"),
+        ({"optimizer": None}, "optimizer must be a name, one torch optimiser"),
+        ({"optimizer": [torch.optim.SGD(tiny_model().parameters())]}, "optimizer must be a name, one torch optimiser"),
+        ({"scheduler": 0.1}, "scheduler must be"),
+        ({"pad": 100_000}, "pad must be less than the images' shorter side, 8"),
+        ({"actions": "graded", "probability": 0.5}, "always applied"),
+        ({"observe": ["weather"]}, "observe takes"),
+        ({"observe": [lambda scene: torch.zeros(7)]}, r"<lambda> \(1\) must give \[B\]"),
+        ({"features": "none"}, "nothing to see"),
+        ({"reward": "held-out"}, "needs held-out pictures"),
+        ({"flip": "no"}, "flip must be True or False"),
         ({"render_mode": "ansi"}, "render_mode"),
     ],
 )

@@ -121,9 +121,6 @@ def _draw_rules(magnitude: Any, probability: float | None, seed: int | None) -> 
     )
 
 
-roll_dice = _draw_rules
-
-
 @cache
 def _back_end(backend: Backend, on_cpu: bool) -> ModuleType:
     """Each takes a moment to import, so only the one in use is."""

@@ -1,84 +1,80 @@
-"""What the presets of every library share: budgets in the classifier's steps, seeding, predicting and saving."""
+"""What the presets of every library share: a `Policy` whose network the library trains, seeding, and checkpoints."""
 
 import abc
 import copy
-import math
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from automl_gym.agents.patch import PatchAugment
-from automl_gym.agents.patch.networks import Actor, divergence, divergence_bound, overshoot_penalty
-from automl_gym.agents.patch.policy_file import load_policy, save_policy
+from automl_gym.agents.patch import Learner, Policy
+from automl_gym.agents.patch.distributions import Choice, divergence_bound, overshoot_penalty
+from automl_gym.agents.patch.networks import PatchNetwork
 from automl_gym.baselines.extras import borrowed_generators
-from automl_gym.envs.patch_aug import Observation, PatchAugEnv
-from automl_gym.runs import seeded
+from automl_gym.envs.patch_aug import PatchAugEnv
 
-from .settings import DQNSettings, PresetSettings
-from .view import View
-
-GREEDY = 1e6  # Q-values times this are logits from which the best action is drawn
+from .preset_migration import current_checkpoint, current_weights
+from .settings import PresetSettings, ReplaySettings
+from .view import PolicyView, View
 
 
-class Preset(abc.ABC):
+class Preset(Learner):
     """Keywords are the fields of `Settings`. `algorithm` is the library's own object and `adapter` its env."""
 
     Settings: ClassVar[type[PresetSettings]]
     Adapter: ClassVar[Any]
-    alone: ClassVar[bool] = False
+    learns_q: ClassVar[bool] = False
     keeps_rollout_on_device: ClassVar[bool] = False
 
     def __init__(self, env: PatchAugEnv, *, seed: int = 0, **settings: Any) -> None:
-        self.settings: Any = self.Settings(**settings)
-        self.adapter = self.Adapter(env, alone=self.alone, normalise=True)
-        self.view: View = self.adapter.view
-        self.env, self.seed, self.rollouts = env.batched, seed, 0
+        super().__init__(env, seed=seed, **settings)
         if self.env.ranks > 1:
             raise ValueError("the other libraries' agents run in one process: use a built-in one for several")
-        kept = self.settings.rollout + getattr(self.settings, "replay", 0)
-        self.view.check_rollout(kept, on_device=self.keeps_rollout_on_device)
+        self.rollouts, self.rollout_steps = 0, self.settings.rollout * self.env.game.rounds
+        options = {"hidden": self.settings.hidden, "blind": self.settings.blind, "alone": self.alone}
         with borrowed_generators(seed, device=self.env.device):
+            self.policy = Policy.for_env(self.env, output="values" if self.learns_q else "logits", **options)
+            self.view = PolicyView(env, self.policy)
+            kept = self.settings.rollout + getattr(self.settings, "replay", 0)
+            self.view.check_rollout(kept * self.env.game.rounds, on_device=self.keeps_rollout_on_device)
+            self.adapter = self.adapt(self.view)
+            self.networks = nn.ModuleDict({"actor": self.policy.network})
             self.algorithm = self.build()
-        for parameter in self._layers()[-1].parameters():
-            nn.init.zeros_(parameter)  # the policy starts as random patches
-        self._predicting = torch.Generator(self.env.device).manual_seed(seed)
 
     @abc.abstractmethod
     def build(self) -> Any:
-        """The library's algorithm, with an actor or Q-network of three linear layers and ReLUs."""
+        """The library's algorithm over `policy.network`. Any other network that it needs goes into `networks`."""
 
     @abc.abstractmethod
     def improve(self) -> None:
-        """Collects one rollout and learns from it."""
-
-    @abc.abstractmethod
-    def actor(self) -> nn.Module:
-        """The part of `networks` that chooses."""
-
-    @abc.abstractmethod
-    def networks(self) -> nn.Module:
-        """All the weights."""
+        """Collects `rollout_steps` steps of the adapter and learns from them."""
 
     @abc.abstractmethod
     def optimizer(self) -> Any:
-        """What trains them."""
+        """What trains `networks`."""
 
-    def learn(self, steps: int | None = None) -> Self:
-        """Trains the classifier and the policy for `steps` steps, in whole rollouts, or until the env is finished."""
-        for _ in range(math.ceil((self.env.total_steps if steps is None else steps) / self.settings.rollout)):
-            if self.env.finished:
-                break
-            self.rollouts += 1
-            # Seeded anew for each rollout, so a checkpoint needs no random state and chunks of any size agree.
-            with borrowed_generators(self.seed, self.rollouts, device=self.env.device), torch.enable_grad():
-                self.improve()
-        return self
+    @classmethod
+    def name(cls) -> str:
+        return f"{cls.Adapter.__name__} {cls.__name__}"
+
+    def adapt(self, view: View) -> Any:
+        return self.Adapter(view)
+
+    def advance(self) -> None:
+        self.rollouts += 1
+        # Seeded anew for each rollout, so a checkpoint needs no random state and chunks of any size agree.
+        with borrowed_generators(self.seed, self.rollouts, device=self.env.device), torch.enable_grad():
+            self.improve()
+
+    def add_critic(self, outputs: int = 1) -> nn.Module:
+        """A network on what one agent sees."""
+        critic = PatchNetwork(self.view.features, self.settings.hidden, outputs, alone=self.alone)
+        self.networks["critic"] = critic.to(self.env.device)
+        return critic
 
     @property
     def epsilon(self) -> float:
-        """Q-learning's chance of a random action, for each agent on its own."""
+        """An off-policy learner's chance of a random action, for each agent on its own."""
         progress = self.env.steps / max(1, self.settings.exploration * self.env.total_steps)
         return 1 - min(1, progress) * (1 - self.settings.final_epsilon)
 
@@ -86,86 +82,40 @@ class Preset(abc.ABC):
         """For the next update. The built-in agents add a penalty to their loss; a library can be given its slope."""
         if (bound := divergence_bound(self.settings.max_divergence, self.env.reward)) is None:
             return self.settings.entropy_weight
-        now = divergence(self._log_probabilities()).requires_grad_()
+        now = self.policy.distribution(self._outputs()).divergence().requires_grad_()
         return self.settings.entropy_weight + torch.autograd.grad(overshoot_penalty(now, bound), now)[0].item()
 
-    def predict(self, seen: Observation | None = None, *, deterministic: bool = False) -> Tensor:
-        """Actions [B, N] for `env.batched.observe()`, which is also the default. Q-learning does not explore here."""
-        seen = self.env.observe(alone=self.alone) if seen is None else seen
-        return self._as_actor().predict(seen, None if deterministic else self._predicting)
-
-    @torch.no_grad()
     def metrics(self) -> dict[str, float]:
-        """`entropy`: an agent's, in nats, on the current batch. Q-learning adds `epsilon`, and counts it in."""
-        chances = self._log_probabilities().exp()
-        exploring = {"epsilon": self.epsilon} if isinstance(self.settings, DQNSettings) else {}
-        chances = chances.lerp(torch.full_like(chances, 1 / len(self.env.ops)), exploring.get("epsilon", 0))
-        return {"entropy": torch.special.entr(chances).sum(2).mean().item(), **exploring}
+        """`entropy`: an agent's, in nats, on the current batch. Off-policy learners add `epsilon`."""
+        outputs = self._outputs()
+        exploring = {"epsilon": self.epsilon} if isinstance(self.settings, ReplaySettings) else {}
+        choice = _epsilon_greedy(outputs, self.epsilon) if self.learns_q else self.policy.distribution(outputs)
+        return {"entropy": choice.entropy().item(), **exploring}
 
-    def transform(self) -> PatchAugment:
-        """The policy as it stands, as a batch transform that needs neither the env nor the library."""
-        return PatchAugment.from_policy(self.env, self._as_actor())
+    def saved_networks(self) -> nn.Module:
+        return nn.ModuleDict({"networks": self.networks, "scales": self.view.scales})
 
-    def save(self, path: str | Path) -> None:
-        """One safetensors file, for both `load` and `PatchAugment.load`. The libraries' own formats are pickles."""
-        transform = self.transform()
-        about = {"agent": self._name(), "settings": self.settings, "seed": self.seed}
-        weights = transform.state_dict() | self._saved().state_dict(prefix="learner.")
-        save_policy(path, weights, transform.describe() | {"learner": about})
-
-    @classmethod
-    def load(cls, path: str | Path, env: PatchAugEnv) -> Self:
-        """The saved networks, acting in `env`. Its classifier is not touched."""
-        weights, description = load_policy(path)
-        about = description.get("learner", {})
-        if about.get("agent") != cls._name():
-            raise ValueError(f"{path} was saved by {about.get('agent', 'PatchAugment')}, not by {cls._name()}")
-        agent = cls(env, seed=about["seed"], **about["settings"])
-        if (description["ops"], description["actor"]) != (list(env.ops), agent._as_actor().options):
-            raise ValueError(f"{path} does not fit this env: it was trained with other operations or features")
-        saved = agent._saved()
-        saved.load_state_dict({name: weights[f"learner.{name}"] for name in saved.state_dict()})
-        return agent
+    def load_networks(self, weights: dict[str, Tensor]) -> None:
+        super().load_networks(current_weights(weights, self.networks))
 
     def state_dict(self) -> dict[str, Any]:
-        state = {"networks": self.networks().state_dict(), "optimizer": self.optimizer().state_dict()}
+        state = {"networks": self.networks.state_dict(), "optimizer": self.optimizer().state_dict()}
         return copy.deepcopy(state) | {"view": self.view.state_dict(), "rollouts": self.rollouts}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.networks().load_state_dict(state["networks"])
+        state = current_checkpoint(state, self.networks)
+        self.networks.load_state_dict(state["networks"])
         self.optimizer().load_state_dict(copy.deepcopy(state["optimizer"]))
         self.view.load_state_dict(state["view"])
         self.rollouts = state["rollouts"]
 
-    @classmethod
-    def _name(cls) -> str:
-        return f"{cls.Adapter.__name__} {cls.__name__}"
-
-    def _saved(self) -> nn.Module:
-        return nn.ModuleDict({"networks": self.networks(), "scales": self.view.scales})
-
-    def _layers(self) -> list[nn.Linear]:
-        return [layer for layer in self.actor().modules() if isinstance(layer, nn.Linear)]
-
-    @property
-    def _sharpness(self) -> float:
-        return GREEDY if isinstance(self.settings, DQNSettings) else 1
-
     @torch.no_grad()
-    def _log_probabilities(self) -> Tensor:
-        """[B, N, ops], on the current batch."""
-        first, second, last = self._layers()
-        return (self._sharpness * last(second(first(self.view.observe()[0]).relu()).relu())).log_softmax(2)
+    def _outputs(self) -> Tensor:
+        """The network's, on the current batch. Looking leaves the moving averages alone."""
+        return self.policy.network(self.policy.standardise(self.env.observe(alone=self.alone)))
 
-    @torch.no_grad()
-    def _as_actor(self) -> Actor:
-        """The library's weights in the built-in actor, which is the same function with its first layer split in two."""
-        features, (first, second, last) = self.view.features, self._layers()
-        with seeded(0):
-            actor = Actor(features=features, hidden=self.settings.hidden, ops=len(self.env.ops), alone=self.alone)
-        weights = [first.weight[:, :features], first.bias, *([] if self.alone else [first.weight[:, features:]])]
-        weights += [second.weight, second.bias, self._sharpness * last.weight, self._sharpness * last.bias]
-        for parameter, weight in zip(actor.network.parameters(), weights, strict=True):
-            parameter.copy_(weight)
-        actor.patch_scale, actor.image_scale = self.view.scales.patch_scale, self.view.scales.image_scale
-        return actor.to(self.env.device)
+
+def _epsilon_greedy(values: Tensor, epsilon: float) -> Choice:
+    best = (values == values.amax(-1, keepdim=True)).float()
+    chances = (1 - epsilon) * best / best.sum(-1, keepdim=True) + epsilon / values.shape[-1]
+    return Choice(chances.clamp(min=1e-30).log())

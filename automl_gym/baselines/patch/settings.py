@@ -1,33 +1,18 @@
 """The presets' hyperparameters. An algorithm has the same ones in every library."""
 
-import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
-from automl_gym.agents.patch.settings import Bound, LearnerSettings
-
-SHARES = ("gamma", "gae_lambda", "final_epsilon", "exploration")
+from automl_gym.agents.patch.settings import Bound, LearnerSettings, PolicySettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class PresetSettings:
+class PresetSettings(PolicySettings):
     learning_rate: float = 3e-3
     """Adam's."""
-    hidden: int = 64
-    """The width of each network's two hidden layers."""
     gamma: float = 0.99
-    """The discount within an episode of several batches."""
+    """The discount from one round on an image to the next."""
     rollout: int = 1
     """Steps of the classifier between updates."""
-
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            value, most = getattr(self, field.name), 1 if field.name in SHARES else math.inf
-            if field.name == "max_divergence":
-                LearnerSettings(max_divergence=value)  # which checks it
-            elif field.type is int and not (isinstance(value, int) and value >= 1):
-                raise ValueError(f"{field.name} must be a whole number, at least 1, got {value!r}")
-            elif not (isinstance(value, int | float) and 0 <= value <= most):
-                raise ValueError(f"{field.name} must be a number from 0 to {most}, got {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +37,7 @@ class PPOSettings(A2CSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DQNSettings(PresetSettings):
+class ReplaySettings(PresetSettings):
     replay: int = 8
     """Steps of the classifier that are kept. Few, since older features and losses came from another network."""
     updates: int = 2
@@ -64,3 +49,20 @@ class DQNSettings(PresetSettings):
     exploration: float = 0.2
     """The share of the training over which epsilon falls from 1."""
     final_epsilon: float = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class TeamQSettings(ReplaySettings):
+    sample: int = 128
+    """Teams' transitions in an update."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QMIXSettings(TeamQSettings):
+    mixer_width: int = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class FACMACSettings(TeamQSettings):
+    entropy_weight: float = 0.01
+    """Keeps the actor from settling before the critic knows anything."""

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from automl_gym import PatchAugEnv
+from automl_gym.baselines.patch.teams import PatchTeamEnv
 from automl_gym.baselines.patch.view import View
 from automl_gym.envs.patch_aug import one_right_operation, right_share
 
@@ -30,7 +31,7 @@ def sb3_step(env):
     adapter = PatchVecEnv(env)
     adapter.seed(5)
     adapter.reset()
-    return lambda: adapter.step(ACTIONS.flatten())[:3]
+    return lambda actions: adapter.step(actions.flatten(0, 1).numpy())[:3]
 
 
 def tianshou_step(env):
@@ -39,7 +40,7 @@ def tianshou_step(env):
     adapter = PatchVectorEnv(env)
     adapter.seed(5)
     adapter.reset()
-    return lambda: adapter.step(ACTIONS.flatten())[:3]
+    return lambda actions: adapter.step(actions.flatten(0, 1).numpy())[:3]
 
 
 def torchrl_step(env):
@@ -48,24 +49,106 @@ def torchrl_step(env):
     adapter = PatchTorchEnv(env)
     adapter.set_seed(5)
 
-    def step():
-        out = adapter.step(adapter.reset().set(("agents", "action"), torch.tensor(ACTIONS)))["next"].cpu()
-        return out["agents", "observation"].flatten(0, 1), out["agents", "reward"].flatten(), out["terminated"]
+    def step(actions):
+        chosen = adapter.reset()
+        for group, columns in zip(adapter.group_map, actions.split(4, 1), strict=True):
+            chosen[group, "action"] = columns
+        out = adapter.step(chosen)["next"].cpu()
+        team = torch.cat([out[group] for group in adapter.group_map], 1)
+        return team["observation"].flatten(0, 1), team["reward"].flatten(), out["terminated"]
 
     return step
 
 
-@pytest.mark.parametrize("adapt", [sb3_step, tianshou_step, torchrl_step])
-def test_an_adapter_gives_what_the_core_gives(adapt, device):
-    env, twin = (make_env(episode_length=2, credit="patch", device=device) for _ in range(2))
+def team_step(env):
+    adapter = PatchTeamEnv(env)
+
+    def step(actions):
+        adapter.reset(seed=5)
+        out = adapter.step(dict(zip(adapter.agents, actions.unbind(1), strict=True)))
+        return [torch.tensor(np.stack(list(each.values()), 1)).flatten(0, 1) for each in out[:3]]
+
+    return step
+
+
+GAMES = [
+    {"episode_length": 2, "credit": "patch"},
+    {"actions": "graded", "whole_image": True, "rounds": 2, "observe": ["confidence"]},
+    {"actions": "continuous", "whole_image": True, "rounds": 2},
+]
+
+
+@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("adapt", [sb3_step, tianshou_step, torchrl_step, team_step])
+def test_an_adapter_gives_what_the_core_gives(adapt, game, device):
+    env, twin = (make_env(**game, device=device) for _ in range(2))
     step, tolerance = adapt(env), 0 if device == "cpu" else 1e-2
+    actions = env.batched.actions.sample((8, env.batched.team_size), np.random.default_rng(0))
     for ends in (False, True, False):
-        observations, rewards, terminated = step()
-        expected = twin.batched.step(ACTIONS).patch_rewards.flatten().cpu()
+        observations, rewards, terminated = step(actions)
+        expected = twin.batched.step(actions).patch_rewards.flatten().cpu()
         assert np.allclose(rewards, expected, rtol=0, atol=tolerance)
         assert np.allclose(observations, twin.batched.observe().flat().cpu(), rtol=0, atol=tolerance)
         assert set(terminated.flatten().tolist()) == {ends}
     assert torch.allclose(weights(env), weights(twin), rtol=0, atol=tolerance)
+
+
+def test_a_team_has_one_agent_for_each_place_and_one_state():
+    env = make_env(whole_image=True)
+    team = PatchTeamEnv(env)
+    observations, _ = team.reset()
+    assert team.group_map == {"agents": ["patch_0", "patch_1", "patch_2", "patch_3"], "image": ["image"]}
+    assert all(len(rows) == 8 and rows[0] in team.observation_space(agent) for agent, rows in observations.items())
+    assert np.array_equal(team.state(), env.state())
+    with pytest.raises(ValueError, match=r"actions\['patch_0'\] must be \[8\]"):
+        team.step(dict.fromkeys(team.agents, 0))
+    with pytest.raises(ValueError, match="one entry for each of patch_0"):
+        team.step({"image": ACTIONS[:, 0]})
+    team.step(dict.fromkeys(team.agents, ACTIONS[:, 0]))
+    with pytest.raises(RuntimeError, match="call reset"):
+        team.step({})
+
+
+def test_a_frozen_view_follows_the_classifier_and_leaves_the_training_as_it_was():
+    env, twin = (make_env(rounds=2) for _ in range(2))
+    view, undisturbed = View(env, normalise=True), View(twin, normalise=True)
+    frozen = view.frozen()
+    for _ in range(5):
+        seen = view.observe_slots()
+        if env.batched.round == 0:
+            assert np.array_equal(frozen.observe_slots(), seen)
+        evaluated = [frozen.step_slots(ACTIONS) for _ in range(4)]
+        assert [ended[0] for *_, ended in evaluated] == [False, True, False, True]
+        assert not np.array_equal(evaluated[1][0], evaluated[3][0])
+        assert np.array_equal(undisturbed.observe_slots(), seen)
+        assert np.array_equal(view.step_slots(ACTIONS)[1], undisturbed.step_slots(ACTIONS)[1])
+    assert torch.equal(weights(env), weights(twin))
+    with pytest.raises(TypeError, match="changes nothing"):
+        frozen.env.restart()
+    with pytest.raises(ValueError, match="on the training adapter"):
+        View(frozen.env, normalise=True)
+
+
+def test_sb3_logs_the_mean_return_and_evaluates_on_a_frozen_view():
+    from stable_baselines3 import A2C
+    from stable_baselines3.common.evaluation import evaluate_policy
+    from stable_baselines3.common.logger import KVWriter, Logger
+
+    from automl_gym.baselines.patch.sb3 import PatchVecEnv
+
+    class Kept(KVWriter, dict):
+        def write(self, values, *_):
+            self.update(values)
+
+    env, logged = make_env(episode_length=2), Kept()
+    adapter = PatchVecEnv(env, normalise=True)
+    with torch.random.fork_rng([]):
+        agent = A2C("MlpPolicy", adapter, n_steps=2, device="cpu")
+        agent.set_logger(Logger(None, [logged]))
+        agent.learn(64, log_interval=1)
+        evaluate_policy(agent, adapter.frozen_view(), n_eval_episodes=32, warn=False)
+    assert logged["rollout/ep_rew_mean"] == pytest.approx(2 * env.batched.tally.take()["reward"], rel=1e-4)
+    assert (logged["rollout/ep_len_mean"], env.batched.position) == (2, 2)
 
 
 def test_alone_an_agent_sees_only_its_crop():
@@ -91,9 +174,9 @@ def test_bad_input_is_refused_and_trains_nothing():
     env = make_env()
     with pytest.raises(TypeError, match="takes a PatchAugEnv"):
         View(env.batched)
-    with pytest.raises(ValueError, match="each of the 32 patches, got 4"):
+    with pytest.raises(ValueError, match="each of the 32 agents, got 4"):
         View(env).step_slots(ACTIONS[0])
-    with pytest.raises(ValueError, match="from 0 to 14"):
+    with pytest.raises(ValueError, match="to 14; got"):
         View(env).step_slots(ACTIONS + 15)
     assert env.batched.steps == 0
 
@@ -165,10 +248,11 @@ def test_importing_the_torchrl_adapter_leaves_the_start_method_unset():
     subprocess.run([sys.executable, "-c", code], check=True, timeout=600)
 
 
-def test_torchrls_checker_passes(device):
+@pytest.mark.parametrize("game", GAMES)
+def test_torchrls_checker_passes(game, device):
     from automl_gym.baselines.patch.torchrl import PatchTorchEnv
 
-    env = make_env(episode_length=2, device=device)
+    env = make_env(**game, device=device)
     adapter = PatchTorchEnv(env)
     with env.frozen(), torch.random.fork_rng([]):
         adapter.check_env_specs()

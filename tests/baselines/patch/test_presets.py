@@ -1,7 +1,9 @@
+import dataclasses
 import math
 import random
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,11 +12,15 @@ from torch import nn
 
 from automl_gym import PatchAugEnv
 from automl_gym.agents.patch import PatchAugment
+from automl_gym.augment import Blend, Source, Warp
+from automl_gym.baselines.extras import EXTRAS
 from automl_gym.baselines.patch.table import AGENTS, find_agent
 from automl_gym.envs.patch_aug import one_right_operation, right_share
 from automl_gym.runs import load_state, save_state
 
-PRESETS = [name for name in AGENTS if "-" in name]
+OFF_POLICY = ["sb3-dqn", "tianshou-dqn", "vdn", "qmix", "facmac"]
+PRESETS = [name for name, path in AGENTS.items() if any(f".{extra}:" in path for extra in EXTRAS.values())]
+RELEASED = Path(__file__).parent / "version_1"
 IMAGES = np.random.default_rng(0).integers(256, size=(32, 8, 8, 3), dtype=np.uint8)
 every_preset = pytest.mark.parametrize("name", PRESETS)
 
@@ -27,8 +33,9 @@ def make_model():
 
 
 def make(name, seed=0, model=None, settings=None, **options):
-    env = PatchAugEnv((IMAGES, np.arange(32) % 2), model=model or make_model(), batch_size=8, epochs=4, **options)
-    replay = {"replay": 4, "target_interval": 2, "sample": 16} if "dqn" in name else {}
+    options = getattr(find_agent(name), "game", {}) | {"batch_size": 8, "epochs": 4, "flip": True} | options
+    env = PatchAugEnv((IMAGES, np.arange(32) % 2), model=model or make_model(), **options)
+    replay = {"replay": 4, "target_interval": 2, "sample": 16} if name in OFF_POLICY else {}
     return env, find_agent(name)(env, seed=seed, hidden=16, **replay | (settings or {}))
 
 
@@ -40,7 +47,7 @@ def global_state():
     return random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
 
 
-@every_preset
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "facmac"])
 def test_learns_the_toy_task(name, device):
     env = one_right_operation(steps=152, device=device)
     agent = find_agent(name)(env, seed=0)
@@ -48,6 +55,73 @@ def test_learns_the_toy_task(name, device):
     agent.learn()
     assert right_share(env, lambda seen: agent.predict(seen, deterministic=True)) > 0.9
     assert agent.metrics()["entropy"] < 2
+
+
+@pytest.mark.parametrize("name", ["sb3-ppo", "tianshou-ppo", "ippo", "facmac"])
+def test_learns_an_operation_and_its_magnitude(name):
+    def nearly_black(feedback):
+        return -(feedback.augmented_images.float().mean((1, 2, 3)) - 32).abs()
+
+    operations = {"mirror": lambda draws: Warp(xx=-1), "darken": lambda d: Blend(Source.BLACK, keep=1 - d.magnitude)}
+    game = {"actions": "continuous", "grid": 1, "features": "none", "observe": ["progress"], "pad": 0, "flip": False}
+    env = PatchAugEnv(
+        (IMAGES, np.arange(32) % 2),
+        model=make_model(),
+        operations=operations,
+        reward=nearly_black,
+        epochs=50,
+        **game,
+        batch_size=32,
+    )
+    actions = find_agent(name)(env, seed=0, learning_rate=0.02, hidden=16).learn().predict(deterministic=True)
+    assert (env.batched.actions.operations(actions) == 1).all()
+    assert actions[..., -1].mean() == pytest.approx(0.75, abs=0.12)
+
+
+@every_preset
+def test_plays_every_part_of_the_game_and_calls_back_after_each_step(name):
+    game = {"whole_image": True, "rounds": 2, "observe": ["confidence"], "credit": "patch"}
+    env, agent = make(name, **game | ({} if name == "facmac" else {"actions": "graded"}), settings={"blind": True})
+    records = []
+    agent.learn(5, callback=lambda record: records.append(record) or len(records) < 3)
+    assert [record["step"] for record in records] == [1, 2, 3]
+    assert {"loss", "reward", "entropy"} <= records[-1].keys()
+    assert agent.predict().shape[:2] == (8, 5)
+    assert not agent.view.observe()[0].any()
+    assert agent.transform()(env.batched.batch.images).shape == (8, 3, 8, 8)
+
+
+def test_a_presets_episode_ends_with_its_image():
+    _, agent = make("sb3-ppo", episode_length=4, rounds=2, settings={"rollout": 2})
+    assert agent.learn(2).algorithm.rollout_buffer.episode_starts[:, 0].tolist() == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("name", "actions"), [("vdn", "continuous"), ("sb3-dqn", "continuous"), ("facmac", "paper")])
+def test_an_agent_refuses_actions_that_it_cannot_take(name, actions):
+    with pytest.raises(ValueError, match=f"the env has {actions} actions"):
+        make(name, actions=actions)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in RELEASED.glob("*.safetensors")))
+def test_files_of_version_1_open_and_learn_on(name):
+    images, old = IMAGES[:8, ..., :1], load_state(RELEASED / "agents.pt", kind="test")[name]
+    env = PatchAugEnv((images, np.arange(8) % 2), batch_size=2, features="pixels", flip=True)
+    loaded = find_agent(name).load(RELEASED / f"{name}.safetensors", env)
+    resumed = find_agent(name)(env, **dataclasses.asdict(loaded.settings))
+    resumed.load_state_dict(old["agent"])
+    torch.testing.assert_close(resumed.policy.network(old["rows"]), old["outputs"])
+    assert torch.equal(weights(loaded.networks), weights(resumed.networks))
+    moments = [state["optimizer"]["state"].values() for state in (old["agent"], resumed.state_dict())]
+    before, after = (torch.cat([each["exp_avg"].flatten() for each in state]).sort().values for state in moments)
+    assert torch.equal(before, after)
+    assert [each["exp_avg"].shape for each in moments[1]] == [p.shape for p in resumed.networks.parameters()][
+        : len(moments[1])
+    ]
+    transform = PatchAugment.load(RELEASED / f"{name}.safetensors")
+    assert torch.equal(
+        transform.policy.predict(env.batched.observe(alone=loaded.alone)), loaded.predict(deterministic=True)
+    )
+    assert not torch.equal(weights(resumed.learn(1).networks), weights(loaded.networks))
 
 
 @pytest.mark.parametrize("name", ["sb3-ppo", "tianshou-dqn", "torchrl-mappo"])
@@ -77,7 +151,7 @@ def test_a_seed_holds_and_is_the_agents_own(name):
         for steps in chunks:
             agent.learn(steps).metrics()
             agent.predict()
-        trained.append(weights(env.model, agent.networks()))
+        trained.append(weights(env.model, agent.networks))
     assert torch.equal(trained[0], trained[1])
     assert not torch.equal(trained[0], trained[2])
     assert global_state() == before
@@ -96,7 +170,11 @@ def test_trains_the_callers_model_for_a_budget_in_its_steps(name, device):
 
 @every_preset
 def test_resumes_bit_for_bit(name, tmp_path):
-    options = {"episode_length": 3, "settings": {"rollout": 2} | ({} if "dqn" in name else {"max_divergence": 0.01})}
+    options = {
+        "episode_length": 3,
+        "rounds": 1 + (name in OFF_POLICY),
+        "settings": {"rollout": 2} | ({} if name in OFF_POLICY else {"max_divergence": 0.01}),
+    }
     (env, agent), (twin_env, twin) = make(name, **options), make(name, **options)
     state = {"agent": agent.learn(10).state_dict(), "env": env.state_dict()}
     agent.learn()
@@ -105,7 +183,7 @@ def test_resumes_bit_for_bit(name, tmp_path):
     twin_env.load_state_dict(state["env"])
     twin.load_state_dict(state["agent"])
     twin.learn()
-    assert torch.equal(weights(env.model, agent.networks()), weights(twin_env.model, twin.networks()))
+    assert torch.equal(weights(env.model, agent.networks), weights(twin_env.model, twin.networks))
 
 
 @every_preset
@@ -114,21 +192,22 @@ def test_saving_and_loading_keep_the_policy_and_leave_the_training_alone(name, t
     agent.learn(4).save(tmp_path / "policy.safetensors")
     before = weights(env.model)
     loaded = type(agent).load(tmp_path / "policy.safetensors", env)
-    assert torch.equal(weights(loaded.networks()), weights(agent.networks()))
+    assert torch.equal(weights(loaded.networks), weights(agent.networks))
     chosen = agent.predict(deterministic=True)
     assert torch.equal(loaded.predict(deterministic=True), chosen)
     assert torch.equal(weights(env.model), before)
     assert env.batched.position == 4
 
-    # The transform's actor is the library's own network, with no library needed.
-    actor = PatchAugment.load(tmp_path / "policy.safetensors", module=make_model()).to(device).actor
-    assert torch.equal(actor.predict(env.batched.observe(alone=agent.alone), None), chosen)
-    assert torch.equal(library_choice(name, agent), chosen)
+    # The transform's policy is the one that the library trained, with no library needed.
+    policy = PatchAugment.load(tmp_path / "policy.safetensors", module=make_model()).to(device).policy
+    assert torch.equal(policy.predict(env.batched.observe(alone=agent.alone)), chosen)
+    if name not in ("vdn", "qmix", "facmac"):  # which call the policy's network themselves
+        assert torch.equal(library_choice(name, agent), chosen)
 
 
 def library_choice(name, agent):
-    if name.startswith("torchrl"):
-        return agent.policy(agent.adapter.reset())["agents", "logits"].argmax(2)
+    if name in ("torchrl-mappo", "ippo"):
+        return agent.actor(agent.adapter.reset())["agents", "logits"].argmax(2)
     if name.startswith("sb3"):
         actions = agent.algorithm.predict(agent.adapter.reset(), deterministic=True)[0]
     else:
@@ -147,7 +226,7 @@ def test_a_policy_is_refused_by_another_agent_or_env(tmp_path):
         type(agent).load(tmp_path / "policy", one_right_operation())
 
 
-@pytest.mark.parametrize("name", ["sb3-dqn", "tianshou-dqn"])
+@pytest.mark.parametrize("name", ["sb3-dqn", "tianshou-dqn", "vdn"])
 def test_each_patch_explores_on_its_own(name):
     env = one_right_operation(steps=8)
     agent = find_agent(name)(env, seed=0, learning_rate=0, exploration=0, final_epsilon=0.5).learn(1)

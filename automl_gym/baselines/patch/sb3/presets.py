@@ -1,21 +1,59 @@
 """Stable-Baselines3's PPO, A2C and DQN, set up for hundreds of slots and steps that are dear."""
 
+import copy
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.logger import Logger
-from torch import nn
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
+from torch import Tensor, nn
 
+from automl_gym.agents.patch import Policy
+from automl_gym.baselines.patch.distribution import PolicyDistribution
 from automl_gym.baselines.patch.preset import Preset
-from automl_gym.baselines.patch.settings import A2CSettings, DQNSettings, PPOSettings
+from automl_gym.baselines.patch.settings import A2CSettings, PPOSettings, ReplaySettings
 
 from .env import PatchVecEnv
 
 REPLAYED = ("observations", "next_observations", "actions", "rewards", "dones")
+
+
+class SB3Distribution(PolicyDistribution):
+    def get_actions(self, deterministic: bool = False) -> Tensor:
+        return self.mode if deterministic else self.sample()
+
+
+class SharedActorCritic(ActorCriticPolicy):
+    """The library's policy class, over the networks that it is given."""
+
+    def __init__(self, *arguments: Any, policy: Policy, critic: nn.Module, **options: Any) -> None:
+        self._given = policy, critic
+        super().__init__(*arguments, net_arch=[], **options)
+
+    def _build(self, lr_schedule: Any) -> None:
+        self._build_mlp_extractor()
+        self.action_net, self.value_net = self._given[0].network, self._given[1]  # type: ignore[assignment]
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), fused=True)
+
+    def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Any:
+        return SB3Distribution(self.action_net(latent_pi), self._given[0])
+
+
+class SharedQ(DQNPolicy):
+    """The library's policy class, over the network that it is given and a copy for the target."""
+
+    def __init__(self, *arguments: Any, network: nn.Module, **options: Any) -> None:
+        self._given = iter([network, copy.deepcopy(network)])
+        super().__init__(*arguments, net_arch=[], optimizer_kwargs={"fused": True}, **options)
+
+    def make_q_net(self) -> QNetwork:
+        made = super().make_q_net()
+        made.q_net = next(self._given)  # type: ignore[assignment]
+        return made
 
 
 class SB3Preset(Preset):
@@ -23,21 +61,15 @@ class SB3Preset(Preset):
 
     def improve(self) -> None:
         self.algorithm.set_env(self.adapter)  # makes it look again, in case the env was stepped or restored meanwhile
-        self.algorithm.learn(self.settings.rollout * self.view.slots, reset_num_timesteps=False, log_interval=None)
-
-    def networks(self) -> nn.Module:
-        return self.algorithm.policy
+        self.algorithm.learn(self.rollout_steps * self.view.slots, reset_num_timesteps=False, log_interval=None)
 
     def optimizer(self) -> torch.optim.Optimizer:
         return self.algorithm.policy.optimizer
 
-    def _make(self, kind: Any, **options: Any) -> Any:
+    def _make(self, kind: Any, policy: Any, **options: Any) -> Any:
         settings = self.settings
-        network = {"net_arch": [settings.hidden] * 2, "activation_fn": nn.ReLU, "optimizer_kwargs": {"fused": True}}
         options |= {"learning_rate": settings.learning_rate, "gamma": settings.gamma, "device": self.env.device}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You are trying to run")  # advice for small batches: to leave the GPU
-            algorithm = kind("MlpPolicy", self.adapter, policy_kwargs=network, **options)
+        algorithm = kind(policy, self.adapter, **options)
         algorithm.set_logger(Logger(None, []))  # the default one makes a temporary folder at every call of learn
         return algorithm
 
@@ -47,18 +79,17 @@ class OnPolicyPreset(SB3Preset):
         self.algorithm.ent_coef = self.entropy_weight()
         super().improve()
 
-    def actor(self) -> nn.Module:
-        return nn.Sequential(self.algorithm.policy.mlp_extractor.policy_net, self.algorithm.policy.action_net)
-
     def _make_on_policy(self, kind: Any, **options: Any) -> Any:
         settings = self.settings
         return self._make(
             kind,
-            n_steps=settings.rollout,
+            SharedActorCritic,
+            policy_kwargs={"policy": self.policy, "critic": self.add_critic()},
+            n_steps=self.rollout_steps,
             gae_lambda=settings.gae_lambda,
             vf_coef=settings.value_weight,
             max_grad_norm=settings.max_grad_norm,
-            normalize_advantage=True,
+            normalize_advantage=False,  # centring would erase a reward that the whole batch shares
             **options,
         )
 
@@ -68,7 +99,7 @@ class PPO(OnPolicyPreset):
 
     def build(self) -> sb3.PPO:
         settings = self.settings
-        size = max(2, math.ceil(settings.rollout * self.view.slots / settings.minibatches))
+        size = max(2, math.ceil(self.rollout_steps * self.view.slots / settings.minibatches))
         return self._make_on_policy(sb3.PPO, batch_size=size, n_epochs=settings.epochs, clip_range=settings.clip)
 
 
@@ -99,30 +130,31 @@ class SlotwiseDQN(sb3.DQN):
 
 
 class DQN(SB3Preset):
-    Settings = DQNSettings
+    Settings = ReplaySettings
+    learns_q = True
 
     def build(self) -> SlotwiseDQN:
         settings, slots = self.settings, self.view.slots
         algorithm = self._make(
             SlotwiseDQN,
-            buffer_size=settings.replay * slots,
+            SharedQ,
+            policy_kwargs={"network": self.policy.network},
+            buffer_size=settings.replay * self.env.game.rounds * slots,
             replay_buffer_kwargs={"handle_timeout_termination": False},
             learning_starts=0,
             batch_size=settings.sample,
-            train_freq=settings.rollout,
+            train_freq=self.rollout_steps,
             gradient_steps=settings.updates,
-            target_update_interval=settings.target_interval * settings.rollout * slots,
+            target_update_interval=settings.target_interval * self.rollout_steps * slots,
         )
         algorithm.exploration_schedule = lambda progress: algorithm.exploration_rate  # its own restarts at each learn
+        self.networks["target"] = algorithm.q_net_target.q_net
         return algorithm
 
     def improve(self) -> None:
         self.algorithm.exploration_rate = self.epsilon
-        self.algorithm._n_calls = (self.rollouts - 1) * self.settings.rollout
+        self.algorithm._n_calls = (self.rollouts - 1) * self.rollout_steps
         super().improve()
-
-    def actor(self) -> nn.Module:
-        return self.algorithm.q_net
 
     def state_dict(self) -> dict[str, Any]:
         buffer = self.algorithm.replay_buffer

@@ -1,6 +1,6 @@
 """The live env as a tianshou vector env, and a way to collect from it with no Python loop over slots."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,21 +9,26 @@ from tianshou.data import Batch, ReplayBuffer, to_numpy
 from tianshou.env import BaseVectorEnv
 from tianshou.utils.torch_utils import torch_train_mode
 
-from automl_gym.baselines.patch.view import View
+from automl_gym.baselines.patch.view import View, view_of
 from automl_gym.envs.patch_aug import PatchAugEnv
 
 
 class PatchVectorEnv(BaseVectorEnv):
-    """One slot for each patch of the batch, so a step of the classifier counts as `len(env)` steps.
+    """One slot for each agent of the batch, so a round of their actions counts as `len(env)` steps.
 
     `alone` shows an agent only its own patch. `normalise` standardises features and rewards by moving averages.
     Neither `seed` nor `reset` changes the training, since the library calls them at will.
     """
 
-    def __init__(self, env: PatchAugEnv, *, alone: bool = False, normalise: bool = False) -> None:
+    def __init__(self, env: PatchAugEnv | View, *, alone: bool = False, normalise: bool = False) -> None:
         # The base class would start a worker for each slot.
-        self.env, self.view = env, View(env, alone=alone, normalise=normalise)
+        self.view = view_of(env, alone, normalise)
+        self.env = self.view.env
         self.env_num, self.is_async, self.is_closed = self.view.slots, False, False
+
+    def frozen_view(self) -> Self:
+        """For evaluation: it sees the same classifier and moving averages, and changes neither."""
+        return type(self)(self.view.frozen())
 
     def reset(self, env_id: Any = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
         observations = self.view.observe_slots()
@@ -58,7 +63,7 @@ class PatchVectorEnv(BaseVectorEnv):
 
 
 def collect(policy: Policy, env: PatchVectorEnv, steps: int = 1) -> ReplayBuffer:
-    """`steps` steps of the classifier under a policy with no memory, as a buffer for `algorithm.update`.
+    """`steps` steps of every slot under a policy with no memory, as a buffer for `algorithm.update`.
 
     tianshou's own Collector works too, but handles every finished episode in Python, and each patch is one.
     """
@@ -68,7 +73,7 @@ def collect(policy: Policy, env: PatchVectorEnv, steps: int = 1) -> ReplayBuffer
         seen: Any = Batch(obs=observations, info=Batch())
         with torch.no_grad(), torch_train_mode(policy, enabled=False):
             actions = policy.add_exploration_noise(to_numpy(policy(seen).act), seen)
-        following, rewards, terminated = env.view.step_slots(actions)
+        following, rewards, terminated = env.view.step_slots(policy.map_action(actions))
         taken.append((observations, actions, rewards.astype(np.float64), terminated, following))
         observations = following
     obs, act, rew, terminated, obs_next = (

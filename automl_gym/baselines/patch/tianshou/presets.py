@@ -2,26 +2,38 @@
 
 import abc
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from tianshou import algorithm as algorithms
 from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
-from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
+from tianshou.algorithm.modelfree.reinforce import ProbabilisticActorPolicy
 from tianshou.algorithm.optim import TorchOptimizerFactory
 from tianshou.data import ReplayBuffer
-from tianshou.utils.net.common import Net
-from tianshou.utils.net.discrete import DiscreteActor, DiscreteCritic
-from tianshou.utils.torch_utils import policy_within_training_step
+from tianshou.utils.torch_utils import policy_within_training_step, torch_device
 from torch import nn
 
+from automl_gym.baselines.patch.distribution import PolicyDistribution
 from automl_gym.baselines.patch.preset import Preset
-from automl_gym.baselines.patch.settings import A2CSettings, DQNSettings, PPOSettings
+from automl_gym.baselines.patch.settings import A2CSettings, PPOSettings, ReplaySettings
 
 from .env import PatchVectorEnv, collect
 
 REPLAYED = ("obs", "act", "rew", "terminated", "truncated", "done", "obs_next")  # in `from_data`'s order
+
+
+class Network(nn.Module):
+    """A network as tianshou calls it: on arrays, and with a recurrent state that is not used."""
+
+    def __init__(self, network: nn.Module, *, returns_state: bool = True) -> None:
+        super().__init__()
+        self.network, self.returns_state = network, returns_state
+
+    def forward(self, obs: Any, state: Any = None, info: Any = None) -> Any:
+        outputs = self.network(torch.as_tensor(obs, dtype=torch.float32, device=torch_device(self)))
+        return (outputs, state) if self.returns_state else outputs
 
 
 class TianshouPreset(Preset):
@@ -29,23 +41,14 @@ class TianshouPreset(Preset):
 
     def improve(self) -> None:
         with policy_within_training_step(self.algorithm.policy):
-            self.update(collect(self.algorithm.policy, self.adapter, self.settings.rollout))
+            self.update(collect(self.algorithm.policy, self.adapter, self.rollout_steps))
 
     @abc.abstractmethod
     def update(self, rollout: ReplayBuffer) -> None:
         """Learns from what was just collected."""
 
-    def actor(self) -> nn.Module:
-        return self.algorithm.policy
-
-    def networks(self) -> nn.Module:
-        return nn.ModuleDict(self.algorithm.named_children())  # its own state dict holds the optimiser's too
-
     def optimizer(self) -> Any:
         return self.algorithm.optim
-
-    def _net(self, outputs: int = 0) -> Net:
-        return Net(state_shape=self.view.width, action_shape=outputs, hidden_sizes=[self.settings.hidden] * 2)
 
     def _adam(self) -> TorchOptimizerFactory:
         return TorchOptimizerFactory(torch.optim.Adam, lr=self.settings.learning_rate, fused=True)
@@ -57,18 +60,23 @@ class OnPolicyPreset(TianshouPreset):
         super().improve()
 
     def _make_on_policy(self, kind: Any, **options: Any) -> Any:
-        settings, device = self.settings, self.env.device
-        # The policy takes logits. With the actor's default it would apply softmax twice.
-        actor = DiscreteActor(preprocess_net=self._net(), action_shape=len(self.env.ops), softmax_output=False)
+        settings = self.settings
+        policy = ProbabilisticActorPolicy(
+            actor=Network(self.policy.network),  # type: ignore[arg-type]
+            dist_fn=partial(PolicyDistribution, policy=self.policy),
+            action_space=self.view.action_space,
+            action_scaling=False,
+            action_bound_method=None,
+        )
         return kind(
-            policy=DiscreteActorPolicy(actor=actor.to(device), action_space=self.view.action_space),
-            critic=DiscreteCritic(preprocess_net=self._net()).to(device),
+            policy=policy,
+            critic=Network(self.add_critic(), returns_state=False),
             optim=self._adam(),
             gamma=settings.gamma,
             gae_lambda=settings.gae_lambda,
             vf_coef=settings.value_weight,
             max_grad_norm=settings.max_grad_norm,
-            max_batchsize=settings.rollout * self.view.slots,
+            max_batchsize=self.rollout_steps * self.view.slots,
             **options,
         )
 
@@ -77,7 +85,8 @@ class PPO(OnPolicyPreset):
     Settings = PPOSettings
 
     def build(self) -> algorithms.PPO:
-        return self._make_on_policy(algorithms.PPO, eps_clip=self.settings.clip)
+        # Centring the advantages would erase a reward that the whole batch shares.
+        return self._make_on_policy(algorithms.PPO, eps_clip=self.settings.clip, advantage_normalization=False)
 
     def update(self, rollout: ReplayBuffer) -> None:
         size = max(2, math.ceil(len(rollout) / self.settings.minibatches))
@@ -101,18 +110,20 @@ class Independent(A2C):
 
 
 class DQN(TianshouPreset):
-    Settings = DQNSettings
+    Settings = ReplaySettings
+    learns_q = True
 
     def build(self) -> algorithms.DQN:
         self._replay: list[list[np.ndarray]] = []  # whole rollouts: the library's buffers add and draw slot by slot
-        model = self._net(len(self.env.ops)).to(self.env.device)
-        return algorithms.DQN(
-            policy=DiscreteQLearningPolicy(model=model, action_space=self.view.action_space),
+        algorithm = algorithms.DQN(
+            policy=DiscreteQLearningPolicy(model=Network(self.policy.network), action_space=self.view.action_space),
             optim=self._adam(),
             gamma=self.settings.gamma,
             target_update_freq=self.settings.target_interval * self.settings.updates,
             huber_loss_delta=1.0,
         )
+        self.networks["target"] = algorithm.model_old.module.network  # type: ignore[union-attr]
+        return algorithm
 
     def improve(self) -> None:
         self.algorithm.policy.set_eps_training(self.epsilon)

@@ -1,4 +1,4 @@
-"""PatchAugEnv for TorchRL: an adapter for any algorithm, and a MAPPO preset."""
+"""PatchAugEnv for TorchRL: an adapter for any algorithm, and the field's multi-agent baselines."""
 
 import multiprocessing
 
@@ -7,7 +7,8 @@ from automl_gym.baselines.extras import advising_on_extras
 _start_method = multiprocessing.get_start_method(allow_none=True)
 with advising_on_extras():
     from .env import PatchTorchEnv
-    from .presets import MAPPO
+    from .off_policy import FACMAC, QMIX, VDN
+    from .on_policy import IPPO, MAPPO
 multiprocessing.set_start_method(_start_method, force=True)  # importing TorchRL sets it for the whole process
 
-__all__ = ["MAPPO", "PatchTorchEnv"]
+__all__ = ["FACMAC", "IPPO", "MAPPO", "QMIX", "VDN", "PatchTorchEnv"]

@@ -17,7 +17,6 @@ from automl_gym.runs import seeded
 from .classifier_file import load_classifier, save_classifier
 from .prediction import Prediction, predict_pictures
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FLOAT_OVERSHOOT = 0.25  # bicubic scaling leaves floats a little outside 0 to 1; standardising leaves them far outside
 
 
@@ -88,7 +87,7 @@ class Classifier(nn.Module):
 
     def _probabilities(self, images: Tensor) -> Tensor:
         with torch.no_grad(), evaluating(self.network):
-            return self(images, in_training=False)[:, : len(self.classes)].softmax(1)
+            return self(images)[:, : len(self.classes)].softmax(1)
 
     def _fitted(self, levels: Tensor) -> Tensor:
         if self.preparation is None:
@@ -187,19 +186,3 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     finally:
         for layer, training in modes:
             layer.training = training
-
-
-@contextmanager
-def keeping_buffers(module: nn.Module) -> Iterator[None]:
-    """Discards what a pass in train mode does to BatchNorm's statistics and any other buffer."""
-    by_type: dict[torch.dtype, list[Tensor]] = {}
-    for buffer in module.buffers():
-        by_type.setdefault(buffer.dtype, []).append(buffer)
-    # One call for each type: a deep network has hundreds of buffers, and each copy would be a launch on a GPU.
-    saved = [(buffers, torch.cat([buffer.flatten() for buffer in buffers])) for buffers in by_type.values()]
-    try:
-        yield
-    finally:
-        for buffers, flat in saved:
-            parts = flat.split([buffer.numel() for buffer in buffers])
-            torch._foreach_copy_(buffers, [part.view_as(buffer) for part, buffer in zip(parts, buffers, strict=True)])

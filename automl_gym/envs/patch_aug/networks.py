@@ -10,7 +10,9 @@ from automl_gym.data import ImageSet, Preparation
 from automl_gym.models import build_for_size
 from automl_gym.runs import gains_from_bfloat16
 
-from .classifier import IMAGENET_MEAN, IMAGENET_STD, Classifier
+from .classifier import Classifier
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def build_classifier(

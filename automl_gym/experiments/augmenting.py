@@ -33,23 +33,27 @@ def augment(*, callback: Callback | None = None, **options: Any) -> Result | Non
 def run_augment(settings: AugmentSettings, callback: Callback | None = None) -> Result | None:
     job = AugmentJob(settings)
     with join_ranks(settings.device) as ranks:
-        training = Training(job, load_splits(settings, show=ranks.index == 0), ranks)
+        training = Training(job, load_splits(settings), ranks)
         if ranks.index > 0:
             train_alongside(training)
             return None
+        introduce(training.env.data)
         result = train_and_record(training, callback, show=True)
     augment_report(read_run(result.folder)).save(result.folder / REPORT)
     return result
 
 
-def load_splits(settings: ClassifierSettings, *, show: bool = True) -> Splits:
-    chosen = {name: getattr(settings.env, name) for name in ("image_size", "per_class", "validation")}
-    data = load_data(settings.data, settings.test, held_out=settings.held_out, **chosen)
+def load_splits(settings: ClassifierSettings) -> Splits:
+    data = load_data(settings.data, settings.test, held_out=settings.held_out, **settings.env.data_options())
     if data.test is None:
         raise ValueError("there is nothing to score on: with arrays or a Dataset as data, pass test too")
-    if show:
-        classes = data.train.classes
-        names = ", ".join(classes[:CLASSES_SHOWN]) + (", …" if len(classes) > CLASSES_SHOWN else "")
-        sizes = f"{len(data.train):,} images to train on and {len(data.test):,} to score on"
-        print(f"{sizes}, in {len(classes):,} classes: {names}", *data.notes, sep="\n", file=sys.stderr)
     return data
+
+
+def introduce(data: Splits) -> None:
+    """Says what was found and decided, so that a folder that was misread shows before the training."""
+    assert data.test is not None
+    classes = data.train.classes
+    names = ", ".join(classes[:CLASSES_SHOWN]) + (", …" if len(classes) > CLASSES_SHOWN else "")
+    sizes = f"{len(data.train):,} images to train on and {len(data.test):,} to score on"
+    print(f"{sizes}, in {len(classes):,} classes: {names}", *data.notes, sep="\n", file=sys.stderr)

@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any
 
 from automl_gym.augment import as_grid
+from automl_gym.data import DataSettings
 from automl_gym.experiments.augment_settings import AugmentSettings, ClassifierSettings, CompareSettings
-from automl_gym.experiments.augmenting import load_splits
+from automl_gym.experiments.augmenting import introduce, load_splits
 from automl_gym.experiments.jobs import AugmentJob
 from automl_gym.experiments.methods import Method, read_methods
 from automl_gym.experiments.options import make_settings, with_options
@@ -21,11 +22,7 @@ from automl_gym.runs.settings import options_of, storable
 
 PICTURES = ("data", "test", "held_out")
 # The data, the budget and the seeds: a table in which these differed would compare nothing.
-COMMON = {
-    *PICTURES,
-    *("per_class", "image_size", "validation", "epochs", "batch_size", "seed"),
-    *AugmentSettings.may_differ,
-}
+COMMON = {*PICTURES, *options_of(DataSettings()), "epochs", "batch_size", "seed", *AugmentSettings.may_differ}
 COLUMNS = (
     *("method", "grid", "seed", "test_accuracy", "balanced_accuracy", "test_loss", "mean_reward", "train_seconds"),
     *("steps", "entropy", "error", "folder"),
@@ -50,8 +47,9 @@ def run_compare(settings: CompareSettings, callback: Callback | None = None) -> 
     data = load_splits(settings)
     for trial in trials:
         as_grid(trial.job.settings.env.grid, *data.train.shape[1:])
-    for trial in {trial.about["method"]: trial for trial in trials}.values():
-        rehearse(trial.job, data)
+    for trial in {trial.about["method"]: trial for trial in reversed(trials)}.values():
+        decided = rehearse(trial.job, data).env.data  # with the notes of the first method's env, in the end
+    introduce(decided)
     inputs = data.fingerprint | {name: mark for trial in trials for name, mark in policy_list(trial.job).items()}
     with Run.open("compare", settings, data=inputs) as run:
         runs = run_trials(trials, train_in, data, settings, run, callback)
@@ -60,7 +58,7 @@ def run_compare(settings: CompareSettings, callback: Callback | None = None) -> 
                 run.folder / RESULTS_CSV, COLUMNS, [each | {"grid": each["grid"].replace("×", "x")} for each in runs]
             )
         summary = {"rows": summarise(runs), "differences": all_differences(runs)}
-        result = run.finish(summary | {"runs": runs, "notes": data.notes})
+        result = run.finish(summary | {"runs": runs, "notes": decided.notes})
     compare_report(read_run(run.folder)).save(run.folder / REPORT)
     return result
 

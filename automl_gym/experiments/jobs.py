@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from automl_gym.augment import OPS, find_operations
+from automl_gym.augment import OPS
 from automl_gym.data import Splits
 from automl_gym.envs.patch_aug import PatchAugEnv
 from automl_gym.experiments.augment_settings import AgentSettings, AugmentSettings
@@ -37,20 +37,15 @@ class AugmentJob(Job):
     def __init__(self, settings: AugmentSettings) -> None:
         super().__init__(settings, agent_class(settings.agent))
         options = options_of(settings)
-        self.parts |= {name: look_up(options[name]) for name in PLUGGABLE if name in options}
+        self.parts |= {name: look_up(options[name]) for name in PLUGGABLE}
 
     def make_env(self, data: Splits, ranks: Ranks) -> PatchAugEnv:
         settings, (channels, height, width) = self.settings, data.train.shape
         options = vars(settings.env) | {name: part for name, part in self.parts.items() if name != "agent"}
-        options["flip"] = settings.env.mirrors(settings.data)
-        with seeded(settings.seed):
-            if not isinstance(options["model"], str):
-                sizes = {"classes": len(data.train.classes), "channels": channels, "image_size": (height, width)}
+        if not isinstance(options["model"], str):
+            sizes = {"classes": len(data.train.classes), "channels": channels, "image_size": (height, width)}
+            with seeded(settings.seed):
                 options["model"] = own_network(options["model"], **sizes)
-            if isinstance(options["reward"], type):
-                options["reward"] = options["reward"]()
         if isinstance(listed := options["operations"], tuple):
-            options["operations"] = find_operations(
-                [op for each in listed for op in (OPS if each == "paper" else [each])]
-            )
+            options["operations"] = [op for each in listed for op in (OPS if each == "paper" else [each])]
         return PatchAugEnv(data, seed=settings.seed, device=ranks.device, distributed=ranks.count > 1, **options)

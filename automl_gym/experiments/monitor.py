@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from automl_gym.data.image_set import ImageSet
-from automl_gym.envs.patch_aug import BatchedEnv
+from automl_gym.envs.patch_aug import Batch, BatchedEnv
 from automl_gym.envs.patch_aug.viewer import draw
 from automl_gym.report.gradcam import GradCam, choices_by_importance
 from automl_gym.report.pictures import save_grad_cams, save_last_step
+from automl_gym.report.policy import NO_OPERATION
 
 RECORDS = 100
 # A forward pass costs about a third of a training step, so each of these two adds about 1%.
@@ -43,11 +45,25 @@ class Monitor:
         record = {"step": env.steps, "epoch": env.steps * env.settings.epochs / env.total_steps, **env.tally.take()}
         if self.due(since, self._scores) and not env.finished:
             record["subset_accuracy"] = env.evaluate(self._scored)["accuracy"]
-        batch, actions, _ = env.last or (None, None, None)
-        looks = self._grad_cam.layer and self.due(since, env.total_steps // STEPS_PER_GRAD_CAM)
-        if looks and batch is not None and actions is not None:
+        if env.last is not None and env.last.actions is not None:
+            record |= self._choices(env.last.batch, env.last.actions, since)
+        return record
+
+    def _choices(self, batch: Batch, actions: Tensor, since: int) -> dict[str, Any]:
+        """What the tally does not count, from the last batch alone."""
+        env, names, record = self.env, self.env.tally.ops, dict[str, Any]()
+        ops = env.actions.operations(actions)
+        chosen = ops + (len(names) - len(env.ops))  # indices into `names`, which begin with none if that is an action
+        if (strengths := env.actions.strengths(actions, seed=0)) is not None and (ops >= 0).any():
+            record["magnitude"] = strengths[ops >= 0].mean().item()
+        if env.game.whole_image:
+            shares = (chosen[:, -1:] == torch.arange(len(names), device=env.device)).float().mean(0)
+            record["whole_image_share"] = dict(zip(names, shares.tolist(), strict=True))
+        if self._grad_cam.layer and self.due(since, env.total_steps // STEPS_PER_GRAD_CAM):
             maps, _ = self._grad_cam(batch.images, batch.labels.argmax(1))
-            record["ops_by_importance"] = choices_by_importance(maps, actions, env.grid, len(env.ops))
+            record["ops_by_importance"] = choices_by_importance(
+                maps, chosen[:, : env.patches], env.grid, len(names)
+            ).tolist()
         return record
 
     def save_pictures(self, folder: Path) -> None:
@@ -70,7 +86,7 @@ def collapse_warning(log: list[dict[str, Any]]) -> str | None:
     """A policy has collapsed if one operation takes most of its choices in the last tenth of the training."""
     last = [record["op_share"] for record in log[-math.ceil(len(log) / 10) :]]
     share, op = max((sum(shares[op] for shares in last) / len(last), op) for op in last[0])
-    if share <= 0.5:
+    if share <= 0.5 or op == NO_OPERATION:
         return None
     return (
         f"The policy has collapsed: it ends by choosing {op} for {share:.0%} of patches. Such a policy usually does "

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from automl_gym.agents.patch import Learner
 from automl_gym.experiments.monitor import Monitor, collapse_warning
+from automl_gym.experiments.policy_map import map_policy
 from automl_gym.experiments.training import Training
 from automl_gym.report.classes import save_mistakes
 from automl_gym.report.logs import open_tensorboard, save_log_csv
+from automl_gym.report.policy import save_policy_map
 from automl_gym.runs import Interrupted, Progress, Result, Run, StopRequest
 from automl_gym.runs.folder import read_log
 
@@ -103,7 +106,9 @@ def conclude(training: Training, monitor: Monitor, run: Run) -> dict[str, Any]:
     if hasattr(agent, "save"):
         agent.save(run.folder / POLICY_FILE)
     monitor.save_pictures(run.folder)
-    save_mistakes(run.folder, monitor.test, score.get("mistakes", []))
+    if isinstance(agent, Learner):
+        save_policy_map(run.folder, *map_policy(agent))
+    save_mistakes(run.folder, monitor.test, score["mistakes"])
     save_log_csv(run.folder, log)
     agent_settings = getattr(agent, "settings", None)
     return {
@@ -113,6 +118,11 @@ def conclude(training: Training, monitor: Monitor, run: Run) -> dict[str, Any]:
         "mean_reward": mean_reward(log),
         "train_seconds": training.seconds,
         "steps": env.steps,
+        "game": {
+            **{name: getattr(env.game, name) for name in ("grid", "whole_image", "rounds")},
+            "actions": env.actions.kind,
+            "choices": env.actions.size if env.actions.discrete else None,
+        },
         "op_share": env.tally.late_shares(),
         "entropy": training.metrics().get("entropy"),
         "warning": collapse_warning(log),

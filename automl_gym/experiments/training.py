@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import xxhash
 
-from automl_gym.agents.patch.learner import Learner
+from automl_gym.agents.patch import MAPPO
 from automl_gym.envs.patch_aug import PatchAugEnv
 from automl_gym.experiments.jobs import Job
 from automl_gym.experiments.plugins import unwrapped
@@ -38,7 +38,9 @@ class Training:
     def warm_up(self) -> None:
         """Compiles the kernel, or loads it, which is not training."""
         if self.settings.agent != "none":
-            self.env.augment(torch.zeros(self.env.batch_size, self.env.patches, device=self.env.device).long())
+            self.env.augment(
+                self.env.actions.sample((self.env.batch_size, self.env.team_size), np.random.default_rng(0))
+            )
 
     def advance(self) -> None:
         """To the end of the episode or, for an agent with longer rollouts, of its rollout."""
@@ -94,7 +96,7 @@ def policy_list(job: Job) -> dict[str, str]:
 
 def build_agent(job: Job, env: PatchAugEnv) -> Any:
     settings, kind, keywords = job.settings, job.parts["agent"], job.settings.agent_keywords()
-    learns = isinstance(kind, type) and issubclass(kind, Learner)
+    learns = isinstance(kind, type) and issubclass(kind, MAPPO)
     options = {"learning_rate": "policy_rate", "optimizer": "policy_optimizer"} if learns else {}
     options |= {"cutout": "autoaugment_cutout"} if settings.agent == "autoaugment" else {}
     for keyword, option in options.items():  # a preset sets these for whichever agent takes them

@@ -3,8 +3,14 @@
 from typing import Any
 
 # Options that came later, with the values that leave the training as it was.
-ADDED_SINCE: dict[str, Any] = {"resize": "crop", "white_level": 65535, "layout": "plain", "allow_overlap": True}
-ADDED_SINCE |= {"padding": "black", "balance": False}
+ADDED_SINCE = {
+    "resize": "crop",
+    "white_level": 65535,
+    "layout": "plain",
+    "allow_overlap": True,
+    "padding": "black",
+    "balance": False,
+}
 
 
 def upgrade_training(options: dict[str, Any]) -> dict[str, Any]:

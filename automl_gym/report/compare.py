@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from automl_gym.report.augment import accuracy_curve, accuracy_name, add_policy, curve, grid_name
+from automl_gym.report.augment import accuracy_curve, accuracy_name, plain_name, scored_on, subject
 from automl_gym.report.classes import accuracy_figures
+from automl_gym.report.logs import curve
 from automl_gym.report.page import COLOURS, Page, line_style
 from automl_gym.report.pictures import add_grad_cams
+from automl_gym.report.policy import add_policy, add_policy_map
 from automl_gym.report.summary import Runs, grouped, planned_order, summarise
 from automl_gym.report.tables import Table, estimate, number, table_of
 from automl_gym.runs import RunRecord, read_run
@@ -27,7 +29,7 @@ def compare_report(record: RunRecord) -> Page:
     settings, result = record.settings, record.result
     runs = result["runs"] if result else sorted(record.log, key=planned_order)
     budget = f"{settings['env']['epochs']} epochs, {settings['seeds']} seeds"
-    page = Page("Ways of augmenting, compared", f"{settings['model']} on {settings['data']}, {budget}")
+    page = Page("Ways of augmenting, compared", f"{subject(settings)}, {budget}")
     if result is None:
         page.note(f"This comparison has not finished. These are its first {len(runs)} runs.")
     if runs:
@@ -41,16 +43,15 @@ def compare_report(record: RunRecord) -> Page:
 
 def side_by_side_report(records: Mapping[str, RunRecord]) -> Page:
     """Of named runs of `augment` on the same data."""
-    page = Page("Classifiers side by side", f"On {next(iter(records.values())).settings['data']}")
+    page = Page("Classifiers side by side")
     rows = [
         [
-            *(name, run.settings["agent"], run.settings["model"], grid_name(run.settings["env"]["grid"])),
-            run.settings["env"]["epochs"],
-            run.result and f"{100 * run.result['test_accuracy']:.2f}",
+            *(name, plain_name(run.settings["agent"]), subject(run.settings), run.result and run.result["steps"]),
+            run.result and ", ".join(map(" ".join, accuracy_figures(run.result, scored_on(run.settings)).items())),
         ]
         for name, run in records.items()
     ]
-    page.table(["Run", "Agent", "Model", "Grid", "Epochs", "Accuracy (%)"], rows)
+    page.table(["Run", "Agent", "Training", "Steps", "Result"], rows)
     _add_curves(page, {name: [record] for name, record in records.items()})
     add_grad_cams(page, {name: record.folder for name, record in records.items()})
     return page
@@ -106,7 +107,9 @@ def _add_details(page: Page, record: RunRecord, runs: Runs) -> None:
         _add_curves(page, records)
     learners = [name for name in records if named[name][0]["entropy"] is not None]
     for name in learners[-MAX_POLICIES:]:
-        add_policy(page, records[name][0].log, f"The policy of {name}, seed {named[name][0]['seed']}")
+        first, whose = records[name][0], f"{name}, seed {named[name][0]['seed']}"
+        add_policy_map(page, first.folder, f"What was found by {whose}")
+        add_policy(page, first, f"The policy of {whose}")
     add_grad_cams(page, {name: own[0].folder for name, own in records.items()})
     page.section("Every run", "`automl-gym report FOLDER` writes a run's own report.")
     lines = [[run["folder"], run["error"] or f"{run['test_accuracy']:.2%}", run["train_seconds"]] for run in runs]

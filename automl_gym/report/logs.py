@@ -1,4 +1,4 @@
-"""A training's log for other tools: a spreadsheet, and TensorBoard."""
+"""A training's log as curves, as a spreadsheet, and for TensorBoard."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,6 +8,14 @@ from typing import Any
 from automl_gym.runs import read_run, save_csv
 
 LOG_CSV, TENSORBOARD = "log.csv", "tensorboard"
+
+Log = list[dict[str, Any]]
+
+
+def curve(log: Log, name: str) -> tuple[list[float], list[Any]]:
+    """The epochs at which `name` was logged, and its values."""
+    records = [record for record in log if record.get(name) is not None]
+    return [record["epoch"] for record in records], [record[name] for record in records]
 
 
 def scalars(record: Mapping[str, Any]) -> dict[str, float]:
@@ -21,7 +29,7 @@ def scalars(record: Mapping[str, Any]) -> dict[str, float]:
     return found
 
 
-def save_log_csv(folder: Path, log: list[dict[str, Any]]) -> None:
+def save_log_csv(folder: Path, log: Log) -> None:
     rows = list(map(scalars, log))
     save_csv(folder / LOG_CSV, list(dict.fromkeys(["step", "epoch", *(name for row in rows for name in row)])), rows)
 

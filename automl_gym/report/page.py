@@ -79,6 +79,15 @@ class Page:
             label_log_axes_plainly(figure)
             self.figure(figure, caption)
 
+    @contextmanager
+    def panels(self, count: int, caption: str = "", *, height: float = 2.6) -> Iterator[list[Any]]:
+        """A chart of `count` axes, in rows of up to three."""
+        columns = min(count, 3)
+        with self.chart(caption, rows=-(-count // columns), columns=columns, height=height) as grid:
+            for unused in np.ravel(grid)[count:]:
+                unused.remove()
+            yield list(np.ravel(grid)[:count])
+
     def figure(self, figure: "Figure", caption: str = "") -> None:
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=160)

@@ -34,20 +34,38 @@ class Idle(Favourite):
     def learn(self, steps):
         pass
 
+def net(classes):
+    return torch.nn.Sequential(torch.nn.Conv2d(3, classes, 1), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+
+def darken(patches):
+    return patches // 2
+
+def brightness(scene):
+    return scene.images.float().mean((1, 2, 3))[:, None]
+
+class Eight:
+    def __call__(self, feedback):
+        return torch.full_like(feedback.clean_loss, 8)
+
 def seven(feedback):
     return torch.full_like(feedback.clean_loss, 7)
 """
 
 
+def write_classes(folder, count, generator):
+    """Two classes of 8×8 noise, one dark and one light."""
+    for name, darkest in {MARKUP: 0, "light": 128}.items():
+        (folder / name).mkdir(parents=True)
+        for index in range(count):
+            pixels = generator.integers(darkest, darkest + 128, (8, 8, 3), dtype=np.uint8)
+            Image.fromarray(pixels).save(folder / name / f"{index}.png")
+
+
 def write_pictures(folder):
-    """Two classes of 8×8 noise, one dark and one light, with 16 training pictures in all."""
+    """Returns the options for a training on 16 pictures."""
     generator = np.random.default_rng(0)
     for split, count in {"train": 8, "test": 6}.items():
-        for name, darkest in {MARKUP: 0, "light": 128}.items():
-            (folder / split / name).mkdir(parents=True)
-            for index in range(count):
-                pixels = generator.integers(darkest, darkest + 128, (8, 8, 3), dtype=np.uint8)
-                Image.fromarray(pixels).save(folder / split / name / f"{index}.png")
+        write_classes(folder / split, count, generator)
     return ["--data", str(folder), "--batch-size", "4", "--device", "cpu"]
 
 

@@ -1,5 +1,6 @@
 import signal
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,7 +12,7 @@ from automl_gym.envs.patch_aug import Classifier
 from automl_gym.experiments.augment_settings import AugmentSettings, CompareSettings
 from automl_gym.experiments.comparing import plan_trials
 from automl_gym.runs import load_state, read_run
-from tests.cli.classifiers import MARKUP, assert_same_run
+from tests.cli.classifiers import MARKUP, assert_same_run, write_classes
 from tests.processes import fill_the_disk
 
 
@@ -21,7 +22,7 @@ def parsed(words, kind=AugmentSettings):
 
 @pytest.fixture(scope="module")
 def arguments(tiny):
-    return ["augment", *tiny, "--epochs", "30", "--episode-length", "3", "--grid", "2", "3"]
+    return ["augment", *tiny, "--agent", "mappo", "--epochs", "30", "--episode-length", "3", "--grid", "2", "3"]
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,28 @@ def test_own_agent_options_and_reward_with_a_warning_of_collapse(tiny, capsys):
     assert record.result["op_share"]["invert"] == 1
     assert {line["reward"] for line in record.log} == {7}
     assert "collapsed: it ends by choosing invert for 100%" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("own_code")
+@pytest.mark.parametrize("actions", ["graded", "continuous"])
+def test_every_part_of_the_game_is_a_flag_and_is_reported(tiny, actions):
+    own = "--model mine:net --operations invert mine:darken --observe pixels mine:brightness --reward mine:Eight"
+    game = f"--agent mappo --actions {actions} --whole-image --rounds 2 --epochs 2 --out run"
+    assert main(["augment", *tiny, *own.split(), *game.split()]) == 0
+    record = read_run("run")
+    assert record.result["mean_reward"] == 8
+    assert list(record.result["op_share"]) == list(record.log[0]["whole_image_share"]) == ["none", "invert", "darken"]
+    assert all(0 < line["magnitude"] < 1 for line in record.log)
+    page = (record.folder / "report.html").read_text()
+    assert all(part in page for part in ("act 2 times", "whole-image agent alone", "What the policy found"))
+
+
+@pytest.mark.parametrize(("flags", "trained_on"), [([], 16), (["--train-on-held-out"], 20)])
+def test_held_out_pictures_train_only_when_asked(tiny, tmp_path, capsys, flags, trained_on):
+    write_classes(tmp_path / "held", 2, np.random.default_rng(1))
+    words = ["--held-out", str(tmp_path / "held"), "--reward", "held-out", "--agent", "mappo", "--epochs", "1"]
+    assert main(["augment", *tiny, *words, *flags, "--out", str(tmp_path / "run")]) == 0
+    assert f"{trained_on} images to train on" in capsys.readouterr().err
 
 
 @pytest.mark.usefixtures("own_code")

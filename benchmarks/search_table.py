@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-
-from automl_gym.sr import Recipe, Space, Table, TrainingEvaluator, read_photos
 from automl_gym.sr.table import SHIPPED
+
+from automl_gym.sr import Recipe, ScoreTable, Space, TrainingEvaluator, read_photos
 from benchmarks.timing import print_table
 
 
 def main(data: Path, table: Path = SHIPPED, sample: int = 16, seeds: int = 3, device: str = "auto") -> None:
-    stored, photos = Table.load(table), read_photos(data / "T91")
+    stored, photos = ScoreTable.load(table), read_photos(data / "T91")
     space, recipe = Space(cells=stored.cells, choices=stored.choices), Recipe(**stored.made_with["recipe"])
     architectures = [space.decode(genome) for genome in space.sample_new(sample, (), np.random.default_rng(0))]
     scores = [[stored(architecture) for architecture in architectures]]

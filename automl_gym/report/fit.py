@@ -33,9 +33,9 @@ def fit_report(record: RunRecord) -> Page:
         )
         cells = draw_architecture(Architecture.parse(result["architecture"]).cells)
         page.pictures([(cells, result["architecture"])], width=min(cells.shape[1], 900))
-    with page.chart("The mean absolute error of luma on training crops, from 0 to 1.") as axes:
+    with page.chart("The error of luma on training crops, from 0 to 1.") as axes:
         axes.plot([line["step"] for line in record.log], [line["loss"] for line in record.log])
-        axes.set(xlabel="Step", ylabel="L1 loss")
+        axes.set(xlabel="Step", ylabel="Loss")
     if (record.folder / SAMPLES).exists():
         page.section("Details of test pictures")
         samples = read_image(record.folder / SAMPLES)

@@ -8,6 +8,7 @@ from automl_gym.runs import RunRecord
 from automl_gym.sr.architecture import Architecture
 
 MAX_DRAWN = 40
+GREY = "#94a3b8"
 
 
 def search_report(record: RunRecord) -> Page:
@@ -20,6 +21,7 @@ def search_report(record: RunRecord) -> Page:
     page.headline(
         {
             "Evaluations": len(record.log),
+            "Stopped early": result.get("stopped_early") or None,
             "On the front": len(front),
             "Best PSNR (dB)": f"{max(entry['psnr'] for entry in front):.2f}" if front else None,
             "Bicubic (dB)": f"{result['bicubic_psnr']:.2f}" if result.get("bicubic_psnr") else None,
@@ -43,14 +45,22 @@ def search_report(record: RunRecord) -> Page:
 
 
 def _plot_front(axes: Any, log: list[dict[str, Any]], result: dict[str, Any]) -> None:
-    def columns(entries: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
-        return [entry["mult_adds"] / 1e9 for entry in entries], [entry["psnr"] for entry in entries]
+    by_time = bool(log) and log[0]["architecture"].startswith("plain")
+    cost, unit, label = ("latency", 1e-3, "Predicted latency (ms)") if by_time else ("mult_adds", 1e9, "Mult-adds (G)")
 
-    axes.scatter(*columns([line for line in log if line["psnr"] is not None]), s=9, color="#94a3b8", label="Evaluated")
+    def columns(entries: list[dict[str, Any]]) -> tuple[list[float], list[float]]:
+        return [entry[cost] / unit for entry in entries], [entry["psnr"] for entry in entries]
+
+    scored = [line for line in log if line["psnr"] is not None]
+    axes.scatter(
+        *columns([line for line in scored if line.get("fidelity", 1) == 1]), s=9, color=GREY, label="Evaluated"
+    )
+    if stopped := [line for line in scored if line.get("fidelity", 1) < 1]:
+        axes.scatter(*columns(stopped), s=9, marker="x", linewidths=0.6, color=GREY, label="Stopped early (estimated)")
     if result.get("true_front"):
         axes.step(*columns(result["true_front"]), where="post", color=COLOURS[1], linewidth=1, label="True front")
     axes.step(*columns(result.get("front", [])), "o-", where="post", markersize=4, label="Front")
-    axes.set(xscale="log", xlabel="Mult-adds (G)", ylabel="PSNR (dB)")
+    axes.set(xscale="log", xlabel=label, ylabel="PSNR (dB)")
     for set_formatter in (axes.xaxis.set_major_formatter, axes.xaxis.set_minor_formatter):
         set_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in "1235" else "")
     axes.legend()

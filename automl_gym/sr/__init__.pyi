@@ -1,8 +1,14 @@
 from .architecture import Architecture as Architecture
 from .architecture import Cost as Cost
 from .cells import CELLS as CELLS
+from .cells import PLAIN_CELLS as PLAIN_CELLS
 from .cells import Cell as Cell
+from .cells import PlainCell as PlainCell
+from .degradation import Degradation as Degradation
+from .evaluator import Evaluation as Evaluation
+from .evaluator import Evaluator as Evaluator
 from .evaluator import TrainingEvaluator as TrainingEvaluator
+from .latency import LatencyModel as LatencyModel
 from .photos import Photos as Photos
 from .photos import read_pairs as read_pairs
 from .photos import read_photos as read_photos
@@ -12,7 +18,7 @@ from .recipes import RECIPES as RECIPES
 from .recipes import Recipe as Recipe
 from .recipes import choose_recipe as choose_recipe
 from .resize import downscale as downscale
+from .score_table import ScoreTable as ScoreTable
 from .space import Space as Space
-from .table import Table as Table
 from .training import Trainer as Trainer
 from .upscaler import Upscaler as Upscaler

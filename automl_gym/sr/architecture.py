@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from automl_gym.sr.cells import Cell, Layer
+from automl_gym.sr.cells import AnyCell, Layer, PlainCell, parse_cell
 
 if TYPE_CHECKING:
     from automl_gym.sr.network import Network
 
 SCALES = (2, 3, 4)
 MAX_CELLS = 64
-HEAD = Layer(1, 32, 3)
-OUT = Layer(8, 1, 3)
 OUTPUT_PIXELS = 1280 * 720
 
 NAMED = {
@@ -35,37 +34,27 @@ def check_scale(scale: int) -> None:
         raise ValueError(f"scale must be 2, 3 or 4, not {scale}")
 
 
-def tail_layers(inputs: int, scale: int) -> list[Layer]:
-    """The convolution after the cells and, where its width is not the head's, the head's projection to it."""
-    width = OUT.inputs * scale**2
-    return [Layer(inputs, width, 3)] + [Layer(HEAD.outputs, width, 1)] * (width != HEAD.outputs)
-
-
 def cost_of(layers: Iterable[Layer], scale: int) -> Cost:
-    """The cost of layers that run on the small image."""
-    weights = biases = 0
+    small = large = biases = 0
     for layer in layers:
-        weights += layer.weights
+        small += layer.weights * (not layer.on_output)
+        large += layer.weights * layer.on_output
         biases += layer.outputs
-    return Cost(weights * OUTPUT_PIXELS // scale**2, weights + biases)
-
-
-def frame_cost(inputs: int, scale: int) -> Cost:
-    """The cost of everything around the cells, when the last cell gives `inputs` channels."""
-    small, large = cost_of([HEAD, *tail_layers(inputs, scale)], scale), cost_of([OUT], 1)
-    return Cost(small.mult_adds + large.mult_adds, small.parameters + large.parameters)
+    return Cost(small * OUTPUT_PIXELS // scale**2 + large * OUTPUT_PIXELS, small + large + biases)
 
 
 @dataclass(frozen=True)
 class Architecture:
     """A super-resolution network's cells. `str` gives the text that `parse` reads."""
 
-    cells: tuple[Cell, ...]
+    cells: tuple[AnyCell, ...]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cells", tuple(self.cells))
         if not 1 <= len(self.cells) <= MAX_CELLS:
             raise ValueError(f"an architecture has 1 to {MAX_CELLS} cells, not {len(self.cells)}")
+        if len({type(cell) for cell in self.cells}) > 1:
+            raise ValueError("plain cells and the paper's cannot be mixed in one network")
 
     @classmethod
     def parse(cls, text: str) -> "Architecture":
@@ -73,23 +62,30 @@ class Architecture:
         text = text.strip().lower()
         text = next((cells for name, cells in NAMED.items() if name.lower() == text), text)
         try:
-            return cls(tuple(Cell.parse(word) for word in text.split()))
+            return cls(tuple(parse_cell(word) for word in text.split()))
         except ValueError as error:
             raise ValueError(f"{error} (architectures known by name: {', '.join(NAMED)})") from None
 
     def __str__(self) -> str:
         return " ".join(map(str, self.cells))
 
+    @property
+    def plain(self) -> bool:
+        return isinstance(self.cells[0], PlainCell)
+
     def cell_layers(self) -> list[list[Layer]]:
         """Each cell's convolutions."""
-        widths = (HEAD.outputs, *(cell.filters for cell in self.cells))
+        widths = (self.cells[0].head.outputs, *(cell.filters for cell in self.cells))
         return [cell.layers(inputs) for cell, inputs in zip(self.cells, widths, strict=False)]
 
-    def cost(self, scale: int = 2) -> Cost:
+    def layers(self, scale: int = 2) -> list[Layer]:
+        """Every convolution, from the head to the output."""
         check_scale(scale)
-        cells = cost_of((layer for layers in self.cell_layers() for layer in layers), scale)
-        frame = frame_cost(self.cells[-1].filters, scale)
-        return Cost(cells.mult_adds + frame.mult_adds, cells.parameters + frame.parameters)
+        last = self.cells[-1]
+        return [last.head, *chain(*self.cell_layers()), *last.tail(last.filters, scale)]
+
+    def cost(self, scale: int = 2) -> Cost:
+        return cost_of(self.layers(scale), scale)
 
     @property
     def mult_adds(self) -> int:
@@ -104,12 +100,12 @@ class Architecture:
     def build(self, *, scale: int = 2, residual: bool = False, seed: int = 0) -> "Network":
         """A new network from luma `[B, 1, h, w]` in [0, 1] to luma `[B, 1, h * scale, w * scale]`.
 
-        With `residual`, it centres its input and learns a correction to bicubic upscaling, which adds no weights.
+        With `residual`, it centres its input and learns a correction to interpolation, which adds no weights.
+        A plain network always does.
         """
-        from automl_gym.sr.initialise import initialise
-        from automl_gym.sr.network import Network
+        from automl_gym.sr.network import assemble
 
         check_scale(scale)
-        network = Network(self, scale=scale, residual=residual)
-        initialise(network, seed)
+        network = assemble(self, scale=scale, residual=residual)
+        network.initialise(seed)
         return network

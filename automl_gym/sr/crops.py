@@ -6,6 +6,9 @@ from torch import Tensor
 
 from automl_gym.sr.photos import WHITE, Photos, mirrored
 
+RIVALS, PROBES = 4, 64
+FLAT = 0.004  # a level, so that a flat crop keeps some chance
+
 
 class Crops:
     """All training pictures in two flat buffers. A crop, however flipped or turned, is an origin and two strides."""
@@ -16,10 +19,8 @@ class Crops:
         self._sizes = np.array([pair.low.shape for pair in pairs])
         self._starts = self._sizes.prod(1).cumsum() - self._sizes.prod(1)
         self._places = (self._sizes - side + 1).prod(1).cumsum()
-        self._buffers = [
-            torch.from_numpy(np.concatenate([image.ravel() for image in images])).to(device)
-            for images in zip(*pairs, strict=True)
-        ]
+        self._small, large = (np.concatenate([x.ravel() for x in images]) for images in zip(*pairs, strict=True))
+        self._buffers = [torch.from_numpy(buffer).to(device) for buffer in (self._small, large)]
         self._ramps = [torch.arange(side * zoom, device=device) for zoom in (1, self.scale)]
 
     def draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -36,6 +37,16 @@ class Crops:
             strides = np.stack([row * (1 - 2 * upside_down), 1 - 2 * mirror])
             places.append(np.stack([origin, *np.where(transpose, strides[::-1], strides)], -1))
         return np.stack(places, -2)
+
+    def draw_detailed(self, random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        """As `draw`, but each is one of a few, chosen in proportion to how much neighbouring pixels differ in it."""
+        places = self.draw(random, (*shape, RIVALS))
+        origin, row, column = np.moveaxis(places[..., 0, :, None], -2, 0)
+        down, across = random.integers(max(1, self.side - 1), size=(2, PROBES))
+        probes, diagonal = origin + down * row + across * column, (row + column) * (self.side > 1)
+        detail = np.abs(self._small[probes] - self._small[probes + diagonal]).mean(axis=-1) / WHITE + FLAT
+        chosen = (detail / random.exponential(size=detail.shape)).argmax(axis=-1)
+        return np.take_along_axis(places, chosen[..., None, None, None], axis=-3)[..., 0, :, :]
 
     def cut(self, places: Tensor) -> list[Tensor]:
         """Places `[B, 2, 3]` to luma `[B, 1, side, side]` and its truth `[B, 1, side * scale, side * scale]`."""

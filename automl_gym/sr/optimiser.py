@@ -10,21 +10,13 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from automl_gym.models.muon import orthogonalise
 from automl_gym.sr.network import Network
 
 MOMENTUM = 0.9
 VARIANCE_DECAY = 0.999
 EPSILON = 1e-8
 STEADY_DEPTH = 8  # layers in series that Muon's full rate suits
-
-
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """Brings the singular values of `[n, rows, columns]` near 1 by Newton-Schulz steps. Padding with 0 is harmless."""
-    x = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp_min(1e-20)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x
 
 
 def adam_correction(step: int) -> float:
@@ -82,7 +74,7 @@ def _flatten(tensors: Sequence[Tensor]) -> Tensor:
 
 def _gains(network: Network, matrices: Sequence[Tensor]) -> Tensor:
     """Each weight's share of Muon's rate. Changes to layers in series add up, so a deep trunk takes smaller steps."""
-    trunk = [conv.weight for cell in network.stages for conv in cell.trunk]
+    trunk = network.trunk
     calm = min(1.0, STEADY_DEPTH / len(trunk))
     gains = [math.sqrt(max(1, len(p) / p[0].numel())) * (calm if any(p is t for t in trunk) else 1) for p in matrices]
     return torch.tensor(gains).repeat_interleave(torch.tensor([p.numel() for p in matrices]))

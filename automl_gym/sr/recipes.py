@@ -1,9 +1,9 @@
-"""How a network is trained: the paper's two recipes, and a fast one."""
+"""How a network is trained: the paper's two recipes, and two fast ones."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-RecipeName = Literal["fast", "paper", "paper-full"]
+RecipeName = Literal["fast", "detail", "paper", "paper-full"]
 BUILT_IN = "built-in"  # the data to train on when none is given: scikit-image's photographs
 LARGE_PARAMETERS = 100_000  # where the paper's "large" models begin; it gives no figure
 MAX_BATCH_PIXELS = 2**20
@@ -11,7 +11,7 @@ MAX_BATCH_PIXELS = 2**20
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Every recipe minimises L1 on randomly flipped and turned crops. The defaults are the fast recipe."""
+    """Every recipe trains on randomly flipped and turned crops. The defaults are the fast recipe."""
 
     steps: int = 600
     batch_size: int = 16
@@ -31,6 +31,8 @@ class Recipe:
     """Steps between halvings of the rate. With None it climbs for a tenth of the run, then falls in a line to 0."""
     bfloat16: bool = True
     """Compute in bfloat16 on hardware that has it. Weights and the bicubic image stay in float32."""
+    for_detail: bool = False
+    """Draw crops with detail more often than flat ones, and minimise each one's root mean squared error, not L1."""
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_size", "crop"):
@@ -57,9 +59,14 @@ class Recipe:
 _PAPER = Recipe(steps=10_000, crop=40, residual=False, rate=1e-4, muon_rate=None, halve_every=5_000, bfloat16=False)
 RECIPES: dict[str, Recipe] = {
     "fast": Recipe(),
+    "detail": Recipe(batch_size=8, crop=32, weight_decay=0.02, muon_rate=0.04, for_detail=True),
     "paper": _PAPER,
     "paper-full": replace(_PAPER, steps=240_000, crop=64, large_rate=1e-3, halve_every=80_000),
 }
+
+
+def usual_recipe(plain: bool) -> RecipeName:
+    return "detail" if plain else "fast"
 
 
 def choose_recipe(recipe: str | Recipe = "fast", **changes: int | None) -> Recipe:

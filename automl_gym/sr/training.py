@@ -1,5 +1,6 @@
 """Training one network, a step at a time."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -11,11 +12,18 @@ from torch import Tensor
 from automl_gym.runs import gains_from_bfloat16
 from automl_gym.sr.architecture import Architecture
 from automl_gym.sr.crops import Crops
+from automl_gym.sr.network import Network, assemble
 from automl_gym.sr.optimiser import FlatOptimiser, adam_correction
+from automl_gym.sr.plain_network import PlainNetwork
 from automl_gym.sr.recipes import Recipe
 from automl_gym.sr.upscaler import Upscaler
 
 PLANNED_STEPS = 64  # crops and rates reach the device for this many steps at a time
+
+
+def rmse_loss(output: Tensor, truth: Tensor) -> Tensor:
+    """Closer to PSNR than L1 is. The constant keeps a flat crop from pulling as hard as any other."""
+    return (output - truth).square().mean((1, 2, 3)).add(1e-5).sqrt().mean()
 
 
 class Trainer:
@@ -25,11 +33,24 @@ class Trainer:
     """
 
     def __init__(
-        self, architecture: Architecture, crops: Crops, recipe: Recipe, *, seed: int = 0, cuda_graph: bool = True
+        self,
+        architecture: Architecture,
+        crops: Crops,
+        recipe: Recipe,
+        *,
+        seed: int = 0,
+        start: Network | None = None,
+        cuda_graph: bool = True,
     ) -> None:
+        """`start` is a trained network of this architecture, at any scale, whose weights are the first."""
         self.recipe, self.steps = recipe, 0
         self._crops, self._seed, device = crops, seed, crops.device
-        self._network = architecture.build(scale=crops.scale, residual=recipe.residual, seed=seed)
+        self._architecture, self._network = architecture, self._assemble(architecture)
+        self._loss = rmse_loss if recipe.for_detail else torch.nn.functional.l1_loss
+        self._network.initialise(seed)
+        if start is not None:
+            self._network.adopt(start)
+        self._network.to(device)
         self._full_rates = recipe.rates(architecture.cost(crops.scale).parameters)
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
         if self._stream is not None:
@@ -66,13 +87,22 @@ class Trainer:
             self._loss_sum.zero_()
         return total
 
-    def upscaler(self) -> Upscaler:
-        """A float32 copy of the network as it is now, on the same device."""
-        weights = self._optimiser.unflatten(self.state_dict()["weights"])
+    def weights(self) -> Tensor:
+        """A flat float32 copy of the weights as they are now. It does not wait for the device."""
+        with self._on_stream():
+            return self._optimiser.weights.clone()
+
+    def upscaler(self, mean_of: Sequence[Tensor] = ()) -> Upscaler:
+        """A float32 copy of the network on the same device: as it is now, or with the `mean_of` earlier `weights`."""
+        flat = self.state_dict()["weights"]  # waits for the device, and refuses a training that has diverged
+        parts = self._optimiser.unflatten(torch.stack(list(mean_of)).mean(dim=0).cpu() if mean_of else flat)
         names = {id(parameter): name for name, parameter in self._network.named_parameters()}
-        tensors = {names[id(p)]: weight for p, weight in zip(self._optimiser.parameters, weights, strict=True)}
-        network = self._network
-        return Upscaler.from_weights(network.architecture, network.scale, network.residual, tensors, self._crops.device)
+        tensors = {names[id(p)]: part for p, part in zip(self._optimiser.parameters, parts, strict=True)}
+        network = self._assemble(self._architecture)
+        if isinstance(network, PlainNetwork):
+            network.load_state_dict(tensors)
+            tensors = network.collapsed_weights()
+        return Upscaler.from_weights(self._architecture, network.scale, network.residual, tensors, self._crops.device)
 
     def state_dict(self) -> dict[str, Any]:
         """A copy on the CPU. Once training has diverged it raises FloatingPointError, so no checkpoint is spoiled."""
@@ -89,6 +119,9 @@ class Trainer:
             self._optimiser.publish()
         self.steps = state["steps"]
 
+    def _assemble(self, architecture: Architecture) -> Network:
+        return assemble(architecture, scale=self._crops.scale, residual=self.recipe.residual, collapsible=True)
+
     def _tensors(self) -> dict[str, Tensor]:
         optimiser = self._optimiser
         return {
@@ -99,7 +132,8 @@ class Trainer:
         }
 
     def _plan_from(self, block: int) -> None:
-        places = self._crops.draw(np.random.default_rng([self._seed, block]), (PLANNED_STEPS, self.recipe.batch_size))
+        draw = self._crops.draw_detailed if self.recipe.for_detail else self._crops.draw
+        places = draw(np.random.default_rng([self._seed, block]), (PLANNED_STEPS, self.recipe.batch_size))
         steps = range(block * PLANNED_STEPS, (block + 1) * PLANNED_STEPS)
         shares = np.array([[self.recipe.schedule(s) * adam_correction(s), self.recipe.schedule(s)] for s in steps])
         rates = (shares * self._full_rates).astype(np.float32)
@@ -111,7 +145,7 @@ class Trainer:
         places, rates = self._inputs
         low, high = self._crops.cut(places)
         with torch.enable_grad():  # an agent may well step its environment under no_grad
-            loss = torch.nn.functional.l1_loss(self._network(low), high)
+            loss = self._loss(self._network(low), high)
         self._optimiser.step(torch.autograd.grad(loss, self._optimiser.parameters), rates)
         self._loss_sum += loss.detach()
 
@@ -128,8 +162,8 @@ class Trainer:
         return nullcontext() if self._stream is None else torch.cuda.stream(self._stream)
 
 
-def train_together(trainers: Sequence[Trainer]) -> None:
-    """Finishes the trainings in turns. On a GPU they then overlap, where one small network would leave it idle."""
-    while unfinished := [trainer for trainer in trainers if not trainer.finished]:
+def train_together(trainers: Sequence[Trainer], until: float = math.inf) -> None:
+    """Trains in turns, to the end or `until` that step. On a GPU they overlap, where one would leave it idle."""
+    while unfinished := [trainer for trainer in trainers if not trainer.finished and trainer.steps < until]:
         for trainer in unfinished:
             trainer.step()

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from automl_gym.runs import load_tensors, resolve_device, save_tensors
 from automl_gym.sr.architecture import SCALES, Architecture
-from automl_gym.sr.network import Network, bicubic
+from automl_gym.sr.network import Network, assemble
 from automl_gym.sr.photos import Pair
-from automl_gym.sr.quality import LUMA, psnr, ssim
+from automl_gym.sr.quality import psnr, ssim
 
 MODEL_FILE = "model.safetensors"
 SHIPPED = Path(__file__).with_name("default.safetensors")
@@ -35,7 +35,7 @@ class Upscaler:
         weights: Mapping[str, Tensor],
         device: torch.device | str = "cpu",
     ) -> "Upscaler":
-        network = Network(architecture, scale=scale, residual=residual)
+        network = assemble(architecture, scale=scale, residual=residual)
         network.load_state_dict(weights)
         return cls(network.to(device))
 
@@ -82,11 +82,7 @@ class Upscaler:
     def enlarge(self, image: np.ndarray) -> Tensor:
         """`upscale` in one piece, as unrounded levels."""
         pixels = torch.from_numpy(image.astype(np.float32)).to(self.network.head.weight.device)
-        weights = pixels.new_tensor(LUMA)
-        luma = (pixels @ weights)[None, None]
-        # Subtracting luma from each channel leaves pure chroma, and the new luma goes back in the same way.
-        chroma = bicubic(pixels[None].permute(0, 3, 1, 2) - luma, self.scale)
-        return chroma.add_(self.network(luma / 255), alpha=255)[0].permute(1, 2, 0)
+        return self.network.rgb(pixels[None].permute(0, 3, 1, 2) / 255).mul_(255)[0].permute(1, 2, 0)
 
     def quality(self, pairs: Sequence[Pair]) -> dict[str, float]:
         """The mean `psnr` and `ssim` over pairs of uint8 RGB pictures."""

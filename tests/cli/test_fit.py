@@ -17,7 +17,7 @@ def arguments(tmp_path_factory):
     folder = tmp_path_factory.mktemp("<b>&photos")
     Image.fromarray(astronaut()[:200, 100:301]).save(folder / "photo.png")
     options = "--architecture inv-f16-k3-b1 --steps 120 --batch-size 2 --scale 3 --device cpu"
-    return ["fit", "--data", str(folder), "--test", str(folder), *options.split()]
+    return ["fit", "--data", str(folder), "--test", str(folder), "--allow-overlap", *options.split()]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 
 from automl_gym.cli import main
 from automl_gym.runs import read_run
-from automl_gym.sr import Architecture, Table, Upscaler
+from automl_gym.sr import Architecture, ScoreTable, Upscaler
 from tests.processes import fill_the_disk
 
 OPTIONS = "--budget 9 --population 3 --cells 2 --steps 12 --batch-size 2 --max-mult-adds 4G --device cpu"
@@ -99,7 +99,7 @@ def test_ones_own_code_may_fail_in_every_way(tmp_path, monkeypatch):
 def test_tabulate_makes_a_table_that_search_reads(tmp_path):
     choices = ["--choices", "conv-f16-k3-b1", "inv-f16-k1-b1"]
     made = run("tabulate", "--cells", 2, *choices, "--steps", 3, "--workers", 1, "--out", tmp_path / "made")
-    table = Table.load(made.folder / "table.json")
+    table = ScoreTable.load(made.folder / "table.json")
     assert [table(Architecture.parse(line["architecture"])) for line in made.log] == [
         round(line["psnr"], 4) for line in made.log
     ]

@@ -83,7 +83,7 @@ def test_draws_under_a_tight_limit_match_rejection_sampling():
     drawn = np.array([space.sample(random) for _ in range(300)])
     uniform = random.choice(np.flatnonzero(space.distinct), (200_000, 7))
     assert space.fits(drawn).all()
-    log_costs = np.log(space.cell_costs[1, :, 0])
+    log_costs = np.log(space.next_costs(np.empty((1, 0), int))[0, :, 0])
     np.testing.assert_allclose(log_costs[drawn].mean(0), log_costs[uniform[space.fits(uniform)]].mean(0), atol=0.25)
 
 

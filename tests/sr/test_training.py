@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from automl_gym.models.muon import orthogonalise
 from automl_gym.sr import RECIPES, Architecture, Recipe, Trainer, TrainingEvaluator, choose_recipe, read_photos
 from automl_gym.sr.crops import Crops
-from automl_gym.sr.optimiser import FlatOptimiser, _pack, adam_correction, orthogonalise
+from automl_gym.sr.optimiser import FlatOptimiser, _pack, adam_correction
 from automl_gym.sr.photos import WHITE, Pair, Photos
 from automl_gym.sr.training import train_together
 

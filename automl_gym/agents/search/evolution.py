@@ -102,14 +102,15 @@ def _algorithm(
         mating=mating,
         survival=RankAndCrowding(crowding_func=crowding),
     )
-    problem = Problem(n_var=board.space.cells, n_obj=board.objectives, n_ieq_constr=1)
+    problem = Problem(n_var=board.space.cells, n_obj=1 + len(board.costs), n_ieq_constr=1)
     return algorithm.setup(problem, termination=NoTermination(), seed=seed)
 
 
 def _population(board: Scoreboard, genomes: Sequence[Genome]) -> Population:
     """A failure is a constraint violation, since pymoo would let a NaN objective sit on the first front."""
-    values, violations = np.zeros((len(genomes), board.objectives)), np.full((len(genomes), 1), FAILED)
+    values, violations = np.zeros((len(genomes), 1 + len(board.costs))), np.full((len(genomes), 1), FAILED)
     for row, genome in enumerate(genomes):
         if (candidate := board.results[genome]).psnr is not None:
-            values[row], violations[row] = objectives([candidate])[0], max(0.0, board.min_psnr - candidate.psnr)
+            values[row] = objectives([candidate], board.costs)[0]
+            violations[row] = max(0.0, board.min_psnr - candidate.psnr)
     return Population.new(X=np.array(genomes), F=values, G=violations)

@@ -11,8 +11,7 @@ from pymoo.core.population import Population
 
 from automl_gym.agents.search.controller import Controller, draw_masked
 from automl_gym.agents.search.settings import StrategySettings
-from automl_gym.sr.cells import FILTERS
-from automl_gym.sr.space import START, Genome, Space
+from automl_gym.sr.space import Genome, Space
 
 
 def improved_crowding(objectives: np.ndarray, **_: Any) -> np.ndarray:
@@ -31,14 +30,12 @@ def cross(first: np.ndarray, second: np.ndarray, points: int, random: np.random.
 
 
 def roulette(space: Space, count: int, random: np.random.Generator) -> np.ndarray:
-    """Whole models. Each takes mult-adds or parameters as its cost, and cells by how much log cost they save."""
-    log_costs = np.log(space.cell_costs)
-    savings = log_costs.max(axis=1, keepdims=True) - log_costs + 0.1  # the dearest cell keeps a small chance
-    widths = np.array([FILTERS.index(cell.filters) for cell in space.choices])
-    genomes, objective = np.zeros((count, space.cells), np.int64), random.integers(2, size=count)
+    """Whole models. Each takes one of the space's costs, and cells by how much of its logarithm they save."""
+    genomes, objective = np.zeros((count, space.cells), np.int64), random.integers(len(space.objectives), size=count)
     for position in range(space.cells):
-        inputs = widths[genomes[:, position - 1]] if position else np.full(count, START)
-        genomes[:, position] = draw_masked(space, genomes[:, :position], np.log(savings[inputs, :, objective]), random)
+        log_costs = np.log(space.next_costs(genomes[:, :position])[np.arange(count), :, objective])
+        savings = log_costs.max(axis=1, keepdims=True) - log_costs + 0.1  # the dearest cell keeps a small chance
+        genomes[:, position] = draw_masked(space, genomes[:, :position], np.log(savings), random)
     return genomes
 
 

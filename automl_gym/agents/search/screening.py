@@ -7,7 +7,6 @@ import numpy as np
 
 from automl_gym.envs.sr_search import Scoreboard
 from automl_gym.envs.sr_search.front import COST_REFERENCE, Hypervolume
-from automl_gym.sr.cells import KINDS
 from automl_gym.sr.space import Genome, Space
 
 MAX_EXAMPLES = 300  # the fit's time grows with the cube of this
@@ -25,7 +24,7 @@ def screen(board: Scoreboard, children: Sequence[Genome], count: int) -> list[Ge
     known, psnr, pool = np.array(list(scored)), np.array(list(scored.values())), np.array(children)
     mean, spread = predict_psnr(board.space, known[-MAX_EXAMPLES:], psnr[-MAX_EXAMPLES:], pool)
     volume = Hypervolume(board.space, floor=max(psnr.min() - psnr.std(), board.min_psnr))
-    front, points = volume.points_of(board.front()), volume.points(mean, board.space.costs(pool))
+    front, points = volume.points(board.front()), np.column_stack([-mean, volume.scaled(board.space.costs(pool))])
     outcomes = mean[:, None] + spread[:, None] * QUANTILES
     picked: list[int] = []
     for turn in range(1, count + 1):
@@ -37,14 +36,15 @@ def screen(board: Scoreboard, children: Sequence[Genome], count: int) -> list[Ge
 
 
 def expected_gains(front: np.ndarray, costs: np.ndarray, outcomes: np.ndarray, floor: float) -> np.ndarray:
-    """The hypervolume that each of `costs [n, 2]` adds to `front [m, 3]`, averaged over its PSNR `outcomes [n, q]`.
+    """The hypervolume that each of `costs [n, k]` adds to `front [m, 1 + k]`, averaged over PSNR `outcomes [n, q]`.
 
-    The two costs rise almost as one, so the front is taken as a staircase over their mean.
+    Several costs rise almost as one, so the front is taken as a staircase over their mean.
     """
     order = front[:, 1:].mean(axis=1).argsort()
     edges = np.r_[0, front[order, 1:].mean(axis=1), COST_REFERENCE]
     heights = np.maximum.accumulate(np.r_[floor, -front[order, 0]])
-    areas = -np.diff(np.square(COST_REFERENCE - np.maximum(edges, costs.mean(axis=1, keepdims=True))), axis=1)
+    sides = COST_REFERENCE - np.maximum(edges, costs.mean(axis=1, keepdims=True))
+    areas = -np.diff(sides ** costs.shape[1], axis=1)
     rises = outcomes[:, :, None] - heights
     gains = (rises.clip(min=0) * areas[:, None]).sum(axis=2) @ QUANTILE_WEIGHTS
     shortfalls = np.where(areas > 0, rises[:, -1], -np.inf).max(axis=1)
@@ -67,20 +67,7 @@ def predict_psnr(space: Space, known: np.ndarray, psnr: np.ndarray, pool: np.nda
 
 def describe(space: Space, genomes: np.ndarray) -> np.ndarray:
     """Standardised features: of the whole network, which carry over to unseen cells, and, weaker, of each position."""
-    per_choice = np.array(
-        [
-            [
-                np.log(cell.filters),
-                cell.blocks * (1 + 2 * (cell.kernel == 3) if cell.kind == "inv" else cell.kernel == 3),  # reach
-                cell.kernel == 3,
-                cell.blocks,
-                cell.skip,
-                *(cell.kind == kind for kind in KINDS),
-            ]
-            for cell in space.choices
-        ],
-        float,
-    )
+    per_choice = np.array([[np.log(cell.filters), cell.reach, *cell.traits] for cell in space.choices], float)
     cells = per_choice[genomes]
     whole = np.column_stack([np.log(space.costs(genomes)), np.log(2 + cells[..., 1].sum(axis=1)), cells.mean(axis=1)])
     return np.hstack([_standardised(whole), POSITION_WEIGHT * _standardised(cells.reshape(len(genomes), -1))])

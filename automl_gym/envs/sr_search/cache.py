@@ -9,9 +9,8 @@ from automl_gym.runs import load_json, save_json
 class ScoreCache:
     """Each file is written whole, so any number of searches can share one cache."""
 
-    def __init__(self, folder: str | Path, evaluator: object, *settings: object) -> None:
-        """`settings` are whatever else decides a stored candidate."""
-        identity = getattr(evaluator, "identity", None)
+    def __init__(self, folder: str | Path, identity: str | None, *settings: object) -> None:
+        """`identity` is the evaluator's, and `settings` are whatever else decides a stored candidate."""
         if not isinstance(identity, str):
             raise ValueError(
                 "to cache your evaluator's scores, give it an `identity`: a string that you change whenever its "
@@ -25,7 +24,8 @@ class ScoreCache:
         if not path.exists():
             return None
         try:
-            return Candidate(**load_json(path, kind="score"), seconds=0.0)
+            candidate = Candidate(**load_json(path, kind="score"), seconds=0.0)
+            return candidate._replace(early_psnr=tuple(candidate.early_psnr))
         except TypeError as error:
             raise ValueError(f"{path} is damaged; delete it to train that architecture again") from error
 

@@ -10,28 +10,38 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from automl_gym.envs.sr_search.budget import DEFAULT_BUDGET
-from automl_gym.envs.sr_search.candidate import Candidate
-from automl_gym.envs.sr_search.judge import Evaluator
-from automl_gym.envs.sr_search.reward import HIGHEST_REWARD, LOWEST_REWARD, USUAL_PSNR, mse_reward
+from automl_gym.envs.sr_search.arguments import choose_evaluator, choose_space
+from automl_gym.envs.sr_search.candidate import DEFAULT_BUDGET, Candidate
+from automl_gym.envs.sr_search.rewards import (
+    FRONT_MARKS,
+    HIGHEST_REWARD,
+    LOWEST_REWARD,
+    USUAL_PSNR,
+    FrontTracker,
+    PsnrEstimate,
+    mse_reward,
+)
 from automl_gym.envs.sr_search.scoreboard import Scoreboard
 from automl_gym.envs.sr_search.viewer import draw_architecture
 from automl_gym.runs import Executor, resolve_device
-from automl_gym.sr.cells import CELLS, Cell
-from automl_gym.sr.evaluator import TrainingEvaluator
-from automl_gym.sr.recipes import BUILT_IN, Recipe, choose_recipe
-from automl_gym.sr.space import Space
-from automl_gym.sr.table import Table
+from automl_gym.sr.architecture import Architecture
+from automl_gym.sr.cells import AnyCell
+from automl_gym.sr.latency import LatencyModel
+from automl_gym.sr.photos import Photos
+from automl_gym.sr.recipes import Recipe
 
 SLOWEST_LATENCY = 100.0
+FRONT_REWARDS = ("hypervolume", "lead")
+LOWEST_LEAD = -1.0
 
 
 class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
     """Search for a super-resolution network, a cell per step. docs/sr-search-env.md is the full manual.
 
-    Actions: `Discrete(192)`, an index into `env.space.choices`; `action_masks()` tells which fit the cost limits.
-    Observations: a `Box` with the position, one-hot, and then the features of each cell chosen so far.
-    Rewards: 0 until the last step, then `reward(psnr, reference_psnr)`; the lowest if there is no score.
+    Actions: `Discrete`, an index into `env.space.choices`; `action_masks()` tells which fit the cost limits.
+    Observations: a `Box` with the position, one-hot, the features of each cell so far and, if asked for, the front.
+    Rewards: 0 until the last step. Then "psnr" pays for quality alone, "hypervolume" for the volume that the network
+    adds to the front, and "lead" for the dB by which it beats or trails the best network that costs no more.
     Episode end: `terminated` after `cells` steps. Budget and scores carry on from episode to episode.
     """
 
@@ -40,19 +50,24 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
     def __init__(
         self,
         *,
+        space: str | None = None,
         cells: int | None = None,
-        choices: Sequence[Cell | str] | None = None,
+        choices: Sequence[AnyCell | str] | None = None,
         scale: int | None = None,
         budget: int = DEFAULT_BUDGET,
-        evaluator: str | Path | Evaluator = "live",
-        data: str | Path = BUILT_IN,
-        recipe: str | Recipe = "fast",
+        evaluator: str | Path | Callable[[Architecture], float] = "live",
+        data: str | Path | Photos | None = None,
+        recipe: str | Recipe | None = None,
         steps: int | None = None,
+        early_stopping: bool = False,
         max_mult_adds: float | None = None,
         max_parameters: float | None = None,
+        max_latency: float | None = None,
+        latency_model: str | Path | LatencyModel | None = None,
         min_psnr: float | None = None,
         latency: bool = False,
-        reward: Callable[[float, float], float] = mse_reward,
+        reward: str | Callable[[float, float], float] = "psnr",
+        observe_front: bool | None = None,
         vector_reward: bool = False,
         cache: str | Path | None = None,
         executor: Executor | None = None,
@@ -62,32 +77,36 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ValueError(f"render_mode must be 'ansi', 'rgb_array' or None, not {render_mode!r}")
+        if not callable(reward) and reward not in ("psnr", *FRONT_REWARDS):
+            raise ValueError(f"reward must be 'psnr', 'hypervolume', 'lead' or a function, not {reward!r}")
+        if vector_reward and reward in FRONT_REWARDS:
+            raise ValueError(f"the reward {reward!r} counts costs already, so it cannot go with vector_reward")
         if executor is None:
             resolve_device(device)
-        found = _find_evaluator(evaluator)
-        self.space = Space(
-            **_shape(found, cells, choices, scale), max_mult_adds=max_mult_adds, max_parameters=max_parameters
-        )
-        if found is None:
-            recipe = choose_recipe(recipe, steps=steps)
-            found = TrainingEvaluator(data=data, recipe=recipe, scale=self.space.scale, seed=seed, device=device)
+        plain = str(choices[0] if choices else space).startswith("plain")
+        live: dict[str, Any] = {"data": data, "recipe": recipe, "steps": steps, "cache": cache}
+        found = choose_evaluator(evaluator, plain=plain, scale=scale, seed=seed, device=device, **live)
+        limits = {"max_mult_adds": max_mult_adds, "max_parameters": max_parameters, "max_latency": max_latency}
+        self.space = choose_space(found, space, cells, choices, scale, limits, latency_model)
         self.scoreboard = Scoreboard(
             self.space,
             found,
             budget=budget,
             min_psnr=min_psnr,
+            early_stopping=early_stopping,
             latency_device=device if latency else None,
             cache=cache,
             executor=executor,
         )
-        self.render_mode, self._reward, self._vector_reward = render_mode, reward, vector_reward
-        self._reference_psnr = getattr(found, "baseline", USUAL_PSNR)
+        self.render_mode, self.reward, self._vector_reward = render_mode, reward, vector_reward
+        self._observe_front = reward in FRONT_REWARDS if observe_front is None else observe_front
+        self._front, self._estimate = FrontTracker(self.scoreboard), PsnrEstimate(self.scoreboard)
         self._features = np.array([cell.features for cell in self.space.choices], np.float32)
-        size = self.space.cells + 1 + self.space.cells * self._features.shape[1]
+        size = self.space.cells * (1 + self._features.shape[1]) + 1 + (FRONT_MARKS + 1) * self._observe_front
         self.observation_space = spaces.Box(0.0, 1.0, (size,), np.float32)
         self.action_space = spaces.Discrete(len(self.space.choices))
         if vector_reward:
-            low = _reward_vector(LOWEST_REWARD, *self.space.dearest, SLOWEST_LATENCY if latency else None)
+            low = self._reward_vector(LOWEST_REWARD, Candidate("", *self.space.dearest, latency=SLOWEST_LATENCY))
             self.reward_dim = len(low)
             self.reward_space = spaces.Box(low, np.array([HIGHEST_REWARD, 0, 0, 0], np.float32)[: len(low)])
         self._begin()
@@ -135,6 +154,7 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
             reward = np.zeros(self.reward_dim, np.float32) if self._vector_reward else 0.0
             return observation.copy(), reward, False, False, self._info()
         reward, outcome = self._conclude()
+        self._show_front()
         return observation.copy(), reward, True, False, self._info() | outcome
 
     def render(self) -> Any:
@@ -155,6 +175,11 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
         self.chosen: list[int] = []
         self._observation = np.zeros(self.observation_space.shape or (), np.float32)
         self._observation[0] = 1
+        self._show_front()
+
+    def _show_front(self) -> None:
+        if self._observe_front:
+            self._observation[-FRONT_MARKS - 1 :] = self._front.summary()
 
     def _info(self) -> dict[str, Any]:
         return {"evaluated": False, "action_mask": self.action_masks().view(np.int8)}
@@ -163,64 +188,40 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
         [candidate] = self.scoreboard.score([self.chosen])
         if candidate is None:
             status = "budget spent" if self.space.allows(self.chosen) else "too costly"
-            candidate = Candidate(self.scoreboard.name(self.chosen), *self.space.cost(self.chosen))
+            candidate = paid_for = self.scoreboard.unscored(self.chosen)
+            if status == "budget spent":  # paying the lowest would teach an agent that runs on to shun what is new
+                paid_for = candidate._replace(psnr=self._estimate(tuple(self.chosen)))
         else:
-            status = "scored" if candidate.error is None else "failed"
-        architecture, mult_adds, parameters, psnr, latency, *_ = candidate
-        reward: Any
-        if psnr is None:
-            reward = self.reward_space.low.copy() if self._vector_reward else LOWEST_REWARD
-        else:
-            reward = float(self._reward(psnr, self._reference_psnr))
-            reward = _reward_vector(reward, mult_adds, parameters, latency) if self._vector_reward else reward
-        return reward, {
-            "evaluated": psnr is not None,
+            status = "failed" if candidate.error else "scored" if candidate.fidelity == 1 else "stopped early"
+            paid_for = candidate
+        return self._pay(paid_for), {
+            "evaluated": candidate.psnr is not None,
             "status": status,
-            "architecture": architecture,
-            "psnr": math.nan if psnr is None else psnr,
-            "mult_adds": mult_adds,
-            "parameters": parameters,
-            **({} if latency is None else {"latency": latency}),
+            "architecture": candidate.architecture,
+            "psnr": math.nan if candidate.psnr is None else candidate.psnr,
+            "mult_adds": candidate.mult_adds,
+            "parameters": candidate.parameters,
+            **({} if candidate.latency is None else {"latency": candidate.latency}),
         }
+
+    def _pay(self, candidate: Candidate) -> Any:
+        if candidate.psnr is None:
+            lowest = LOWEST_LEAD if self.reward == "lead" else LOWEST_REWARD
+            return self.reward_space.low.copy() if self._vector_reward else lowest
+        if self.reward in FRONT_REWARDS:
+            gain, lead = self._front.claim(candidate)
+            return gain if self.reward == "hypervolume" else min(max(lead, LOWEST_LEAD), -LOWEST_LEAD)
+        function = self.reward if callable(self.reward) else mse_reward
+        reward = float(function(candidate.psnr, self.scoreboard.evaluator.baseline or USUAL_PSNR))
+        return self._reward_vector(reward, candidate) if self._vector_reward else reward
+
+    def _reward_vector(self, reward: float, candidate: Candidate) -> np.ndarray:
+        seconds = min(candidate.latency or SLOWEST_LATENCY, SLOWEST_LATENCY)
+        costs = {"mult_adds": candidate.mult_adds / 1e9, "parameters": candidate.parameters / 1e6, "latency": seconds}
+        return np.array([reward, *(-costs[name] for name in self.scoreboard.costs)], np.float32)
 
 
 def score_together(envs: Sequence[SRSearchEnv], actions: Sequence[int]) -> None:
     """Call before stepping siblings: the episodes that are about to end are then trained side by side."""
     ending = [(*env.chosen, int(action)) for env, action in zip(envs, actions, strict=True)]
     envs[0].scoreboard.score(genome for genome in ending if len(genome) == envs[0].space.cells)
-
-
-def _reward_vector(reward: float, mult_adds: int, parameters: int, latency: float | None) -> np.ndarray:
-    costs = [mult_adds / 1e9, parameters / 1e6, *([] if latency is None else [min(latency, SLOWEST_LATENCY)])]
-    return np.array([reward, *(-cost for cost in costs)], np.float32)
-
-
-def _find_evaluator(evaluator: str | Path | Evaluator) -> Evaluator | None:
-    """None stands for live training."""
-    if callable(evaluator):
-        return evaluator
-    if evaluator == "live":
-        return None
-    if evaluator == "table":
-        return Table.load()
-    if str(evaluator).endswith(".json"):
-        return Table.load(evaluator)
-    raise ValueError(f"evaluator must be 'live', 'table', a table's .json file or a function, not {evaluator!r}")
-
-
-def _shape(
-    evaluator: Evaluator | None, cells: int | None, choices: Sequence[Cell | str] | None, scale: int | None
-) -> dict[str, Any]:
-    """The space's cells, choices and scale: what the evaluator dictates, else what was asked, else the paper's."""
-    parsed = None if choices is None else tuple(Cell.parse(str(choice)) for choice in choices)
-    asked = {"cells": cells, "choices": parsed, "scale": scale}
-    given = {name: value for name, value in asked.items() if value is not None}
-    fixed: dict[str, Any] = {}
-    if isinstance(evaluator, Table):
-        fixed = {name: getattr(evaluator, name) for name in asked}
-    elif isinstance(evaluator, TrainingEvaluator):
-        fixed = {"scale": evaluator.photos.scale}
-    for name in sorted(fixed.keys() & given.keys()):
-        if fixed[name] != given[name]:
-            raise ValueError(f"this evaluator has its own {name}, which differs from the one given: leave {name} out")
-    return {"choices": CELLS, **given, **fixed}

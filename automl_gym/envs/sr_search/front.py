@@ -8,22 +8,24 @@ from automl_gym.envs.sr_search.candidate import Candidate
 from automl_gym.sr.space import Space
 
 COST_REFERENCE = 1.1
+PAPERS_COSTS = ("mult_adds", "parameters")
 
 
-def objectives(candidates: Sequence[Candidate]) -> np.ndarray:
-    """Eq. 1 as `[n, 3]`, all to be minimised: -PSNR, log mult-adds, log parameters. Log latency may be a fourth."""
-    costs = [[c.mult_adds, c.parameters, *([] if c.latency is None else [c.latency])] for c in candidates]
-    return np.column_stack([-np.array([c.psnr for c in candidates], float), np.log(costs)])
+def objectives(candidates: Sequence[Candidate], costs: Sequence[str] = PAPERS_COSTS) -> np.ndarray:
+    """Eq. 1 as `[n, 1 + costs]`, all to be minimised: -PSNR, and the logarithm of each cost."""
+    table = np.array([[c.psnr, *(getattr(c, cost) for cost in costs)] for c in candidates], float)
+    table = table.reshape(-1, 1 + len(costs))
+    return np.column_stack([-table[:, 0], np.log(table[:, 1:])])
 
 
-def pareto_front(candidates: Sequence[Candidate]) -> list[Candidate]:
+def pareto_front(candidates: Sequence[Candidate], costs: Sequence[str] = PAPERS_COSTS) -> list[Candidate]:
     """The scored candidates that no other matches on every objective and beats on one, cheapest first."""
     from pymoo.util.nds.non_dominated_sorting import NonDominatedSorting
 
     if not candidates:
         return []
-    best = NonDominatedSorting().do(objectives(candidates), only_non_dominated_front=True)
-    return sorted((candidates[index] for index in best), key=lambda c: (c.mult_adds, c.parameters, c.architecture))
+    best = NonDominatedSorting().do(objectives(candidates, costs), only_non_dominated_front=True)
+    return sorted((candidates[i] for i in best), key=lambda c: (*(getattr(c, cost) for cost in costs), c.architecture))
 
 
 class Hypervolume:
@@ -32,20 +34,27 @@ class Hypervolume:
     def __init__(self, space: Space, floor: float) -> None:
         from pymoo.indicators.hv import HV
 
-        self.floor, self._cheapest = floor, np.log(space.cheapest)
-        self._range = np.maximum(np.log(np.minimum(space.dearest, space.limits)) - self._cheapest, 1e-9)
-        self._indicator = HV(ref_point=np.array([-floor, COST_REFERENCE, COST_REFERENCE]))
+        self.floor, self._costs, self._lowest = floor, space.objectives, np.log(space.lowest)
+        self._range = np.maximum(np.log(space.highest) - self._lowest, 1e-9)
+        self._indicator = HV(ref_point=np.array([-floor, *[COST_REFERENCE] * len(self._costs)]))
 
-    def points(self, psnr: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        """PSNR `[n]` and costs `[n, 2]` to points `[n, 3]`."""
-        return np.column_stack([-psnr, (np.log(costs) - self._cheapest) / self._range])
+    def scaled(self, costs: np.ndarray) -> np.ndarray:
+        """`[..., costs]` on the scale from 0 to 1."""
+        return (np.log(costs) - self._lowest) / self._range
+
+    def points(self, candidates: Sequence[Candidate]) -> np.ndarray:
+        """`[n, 1 + costs]`: -PSNR and the scaled costs."""
+        points = objectives(candidates, self._costs)
+        points[:, 1:] = (points[:, 1:] - self._lowest) / self._range
+        return points
+
+    def heights(self, points: np.ndarray, scaled_costs: np.ndarray) -> np.ndarray:
+        """For each of `[n, costs]`, the best PSNR of the `points` that cost no more, or the floor."""
+        affordable = (points[:, 1:] <= scaled_costs[:, None] + 1e-12).all(axis=2)
+        return np.where(affordable, -points[:, 0], self.floor).max(axis=1, initial=self.floor)
 
     def of_points(self, points: np.ndarray) -> float:
         return float(self._indicator(points)) if len(points) else 0.0
 
-    def points_of(self, candidates: Sequence[Candidate]) -> np.ndarray:
-        table = np.array([(c.psnr, c.mult_adds, c.parameters) for c in candidates], float).reshape(-1, 3)
-        return self.points(table[:, 0], table[:, 1:])
-
     def __call__(self, candidates: Sequence[Candidate]) -> float:
-        return self.of_points(self.points_of(candidates))
+        return self.of_points(self.points(candidates))

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from automl_gym.sr.cells import Cell
+from automl_gym.sr.cells import AnyCell, PlainCell
 
-COLOURS = {"conv": "#2563eb", "group2": "#059669", "group4": "#ca8a04", "inv": "#9333ea"}
+COLOURS = {"conv": "#2563eb", "group2": "#059669", "group4": "#ca8a04", "inv": "#9333ea", "plain": "#0891b2"}
 INK = "#475569"
 SLOT, HEIGHT, AXIS = 112, 160, 72
 
 
-def draw_architecture(cells: Sequence[Cell], slots: int | None = None) -> np.ndarray:
+def draw_architecture(cells: Sequence[AnyCell], slots: int | None = None) -> np.ndarray:
     """uint8 `[H, W, 3]`: a bar per block, as tall as its filters and as wide as its kernel, under an arc for a skip."""
     slots = slots or len(cells)
     image = Image.new("RGB", (slots * SLOT, HEIGHT), "white")
@@ -30,6 +30,10 @@ def draw_architecture(cells: Sequence[Cell], slots: int | None = None) -> np.nda
             draw.rounded_rectangle((x + 2, AXIS - half, x + 2 + width, AXIS + half), 3, fill=COLOURS[cell.kind])
         if cell.skip:
             draw.arc((left - 4, AXIS - half - 24, 2 * centre - left + 4, AXIS - half + 24), 180, 360, INK, width=2)
-        label = f"{cell.kind}\nf{cell.filters}-k{cell.kernel}-b{cell.blocks}"
+        label = f"{_title(cell)}\nf{cell.filters}-k{cell.kernel}-b{cell.blocks}"
         draw.multiline_text((centre, AXIS + 46), label, fill=INK, font=font, anchor="ma", align="center")
     return np.array(image)
+
+
+def _title(cell: AnyCell) -> str:
+    return f"{cell.activation}{', wide' * cell.wide}" if isinstance(cell, PlainCell) else cell.kind

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 import automl_gym
 from automl_gym.envs.sr_search import Candidate, SRSearchEnv, mse_reward, pareto_front
 from automl_gym.envs.sr_search.front import Hypervolume
-from automl_gym.sr import CELLS, Architecture, Recipe, Space, Table, TrainingEvaluator, read_photos
+from automl_gym.sr import CELLS, Architecture, Recipe, ScoreTable, Space, TrainingEvaluator, read_photos
 
 VERSION_1 = Path(__file__).parent / "version_1"
 
@@ -72,7 +72,7 @@ def test_the_budget_counts_distinct_networks_and_is_hard():
     assert (reward, info["status"], env.evaluations) == (0, "too costly", 1)
     episode(env, [2, 2])
     _, reward, _, _, info = episode(env, [3, 3])
-    assert (reward, info["status"], info["evaluated"], env.finished) == (0, "budget spent", False, True)
+    assert (reward > 0, info["status"], info["evaluated"], env.finished) == (True, "budget spent", False, True)
     assert episode(env, [0, 2])[1] == first[1]
     assert len(evaluator.calls) == 2
 
@@ -124,7 +124,7 @@ def test_stored_files_of_version_1_load_and_newer_ones_are_refused(tmp_path):
     assert episode(SRSearchEnv(evaluator=tmp_path / "table.json", budget=4), [1, 0])[4]["psnr"] == 33
     for path in tmp_path.rglob("*.json"):
         path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
-    for load in (lambda: episode(SRSearchEnv(**options), [0]), lambda: Table.load(tmp_path / "table.json")):
+    for load in (lambda: episode(SRSearchEnv(**options), [0]), lambda: ScoreTable.load(tmp_path / "table.json")):
         with pytest.raises(ValueError, match="newer"):
             load()
 
@@ -168,7 +168,7 @@ def test_the_shipped_table_is_complete_and_its_hypervolume_a_share():
     env.scoreboard.score(env.space.genomes())
     assert (env.evaluations, env.finished, env.hypervolume()) == (1024, True, pytest.approx(1))
     assert env.front() == env.scoreboard.true_front()
-    assert all(31.8 <= c.psnr == Table.load()(Architecture.parse(c.architecture)) for c in env.front())
+    assert all(31.8 <= c.psnr == ScoreTable.load()(Architecture.parse(c.architecture)) for c in env.front())
 
 
 @pytest.mark.parametrize(

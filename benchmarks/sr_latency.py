@@ -1,0 +1,53 @@
+"""Calibrates the latency model on this machine, or shows its error on networks that it was not fitted to.
+
+python -m benchmarks.sr_latency [--model FILE]      the error of that model, or of the one in the package
+python -m benchmarks.sr_latency --calibrate FILE    writes a new one, for `search --latency-model`
+"""
+
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from automl_gym.sr import Architecture, Space
+from automl_gym.sr.cells import CELLS, PLAIN_CELLS, PlainCell
+from automl_gym.sr.latency import LatencyModel, measure_latency
+from benchmarks.timing import print_table
+
+NARROW = tuple(PlainCell(filters, kernel, 1) for filters in (4, 8, 16) for kernel in (1, 3))
+
+
+def networks(choices: tuple, count: int, cells: int, limits: tuple[float, float], seed: int) -> list[Architecture]:
+    """One draw under each of `count` limits on mult-adds."""
+    random = np.random.default_rng(seed)
+    spaces = (Space(cells=cells, choices=choices, max_mult_adds=limit) for limit in np.geomspace(*limits, count))
+    return [space.decode(space.sample(random)) for space in spaces]
+
+
+def main(model: Path | None = None, calibrate: Path | None = None) -> None:
+    if calibrate is not None:  # short networks, in which each kind of work stands out
+        plain = networks(PLAIN_CELLS, 24, 2, (4e8, 8e9), 0) + networks(NARROW, 6, 4, (1e9, 2e9), 0)
+        timed = plain + networks(CELLS, 24, 2, (2e9, 6e9), 0)
+        LatencyModel.calibrate(list(zip(timed, [2, 2, 3, 2, 2, 4] * 9, strict=True))).save(calibrate)
+        return
+    predict = LatencyModel.load(model)
+
+    def row(name: str, architectures: list[Architecture]) -> list[str]:
+        measured = np.array([measure_latency(architecture) for architecture in architectures])
+        errors = np.abs([predict(architecture) for architecture in architectures] / measured - 1)
+        mult_adds = np.array([architecture.mult_adds for architecture in architectures]) / measured
+        by_count = np.abs(mult_adds / np.median(mult_adds) - 1)
+        span = f"{measured.min() * 1e3:.0f} to {measured.max() * 1e3:.0f}"
+        return [name, span, f"{errors.mean():.1%}", f"{errors.max():.1%}", f"{by_count.mean():.1%}"]
+
+    groups = {
+        "20 plain": networks(PLAIN_CELLS, 20, 4, (1e9, 1.5e10), 1),
+        "8 paper": networks(CELLS, 8, 7, (3e9, 1e10), 1),
+    }
+    print_table(
+        ["Networks", "Measured (ms)", "Mean error", "Worst", "Mean, from mult-adds"], map(row, groups, groups.values())
+    )
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -41,7 +41,7 @@ def test_watching_changes_nothing_and_the_files_hold_what_was_trained(unbroken):
     assert unbroken.result["op_share"] == env.batched.tally.late_shares()
     assert unbroken.result["steps"] == unbroken.log[-1]["step"] == 120
     assert any("ops_by_importance" in record for record in unbroken.log)
-    assert PatchAugment.load(unbroken.folder / "policy.safetensors").grid == [2, 3]
+    assert PatchAugment.load(unbroken.folder / "policy.safetensors").game.grid == (2, 3)
 
 
 def test_the_report_can_be_rebuilt_and_keeps_names_as_text(unbroken, tmp_path):

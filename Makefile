@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARL ?= build/benchmarl
 OLDEST ?= build/oldest
 
-.PHONY: demo test installed gpu-check oldest lint reference
+.PHONY: demo test installed benchmarl gpu-check oldest lint reference
 
 demo: $(VENV)/.installed
 	$(BIN)/automl-gym demo
@@ -13,6 +14,14 @@ test: $(VENV)/.installed-dev
 
 installed: $(VENV)/.installed-dev
 	$(BIN)/pytest -q tests/installed.py
+
+# BenchMARL pins an older TorchRL, so it gets an environment of its own, which borrows every other package.
+benchmarl: $(VENV)/.installed-dev
+	$(BIN)/python -m venv $(BENCHMARL)
+	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
+		> $$($(BENCHMARL)/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth
+	$(BENCHMARL)/bin/pip install --quiet 'benchmarl>=1.5'
+	OMP_NUM_THREADS=1 $(BENCHMARL)/bin/python -m pytest -q tests/in_benchmarl.py
 
 gpu-check: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.gpu_check

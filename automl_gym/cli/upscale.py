@@ -1,51 +1,59 @@
 """`automl-gym upscale`."""
 
-import io
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from PIL import Image
+import tyro
 
-from automl_gym.cli.fit_settings import UpscaleSettings
-from automl_gym.data.reading import opened, read_image
-from automl_gym.runs import Progress, write_atomically
-from automl_gym.sr import Upscaler
-
-MAX_OUTPUT_PIXELS = 2**30
-# Lossy formats at their usual quality would blur away what the network adds. zlib's usual level triples the time.
-OPTIONS: dict[str, dict] = {
-    "PNG": {"compress_level": 3},
-    "JPEG": {"quality": 95},
-    "WEBP": {"quality": 95},
-    "AVIF": {"quality": 90},
-    "TIFF": {},
-    "BMP": {},
-}
-
-Settings = UpscaleSettings
+from automl_gym.cli.outputs import refuse_existing
+from automl_gym.runs.settings import RunSettings
 
 
-def run(settings: UpscaleSettings) -> None:
-    upscaler, photo = Upscaler.load(settings.model, settings.device), read_image(settings.photo)
-    out = settings.out or settings.photo.with_name(f"{settings.photo.stem}-x{upscaler.scale}.png")
-    refuse_existing(out, settings.overwrite)
-    if (kind := Image.registered_extensions().get(out.suffix.lower())) not in OPTIONS:
-        raise ValueError(f"--out must end in .png, .jpg, .webp, .avif, .tif or .bmp, which {out} does not")
-    width, height = photo.shape[1] * upscaler.scale, photo.shape[0] * upscaler.scale
-    if width * height > MAX_OUTPUT_PIXELS:
-        raise ValueError(f"the result would be {width}×{height}, and the limit is {MAX_OUTPUT_PIXELS:,} pixels")
-    with opened(settings.photo) as source:
-        profile = source.info.get("icc_profile") if source.mode in ("RGB", "RGBA", "P") else None
-    output, encoded = Image.new("RGB", (width, height)), io.BytesIO()
-    with Progress("Upscaling rows", height) as bar:
-        for top, left, tile in upscaler.tiles(photo):
-            output.paste(Image.fromarray(tile), (left, top))
-            bar.update(top + len(tile))
-    output.save(encoded, kind, icc_profile=profile, **OPTIONS[kind])
-    output.close()
-    write_atomically(out, encoded.getvalue())
-    print(f"Wrote {out}, {width}×{height}")
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    photos: tyro.conf.Positional[tuple[Path, ...]]
+    """The pictures to enlarge, or folders of them."""
+    model: str = "best"
+    """best or fast, which are in the package; a model's file; or the folder of a `fit` or a `search`."""
+    scale: Literal[2, 3, 4] | None = None
+    """How many times larger each side becomes. By default 2, or the scale that your own model was trained for."""
+    compressed: bool | None = None
+    """Use the version of best or fast that was trained on JPEGs. By default, for files that are compressed."""
+    out: Path | None = None
+    """A folder or, for one picture, a file. By default NAME-x2.png is written beside each picture."""
+    format: Literal["png", "jpg", "webp", "avif", "tif", "gif", "bmp"] | None = None
+    """By default that of --out, else png, or tif for what png cannot hold."""
+    overwrite: bool = False
+    """Replace results that exist."""
+    device: str = RunSettings.device
+    """cpu, cuda, cuda:1, mps, or auto for a CUDA GPU where there is one."""
 
 
-def refuse_existing(out: Path, overwrite: bool) -> None:
-    if out.exists() and not overwrite:
-        raise FileExistsError(f"{out} exists. Choose another --out, or add --overwrite")
+def run(settings: Settings) -> None:
+    from automl_gym.runs import Progress
+    from automl_gym.sr.enlarging import Enlarger, plan_jobs
+
+    if not settings.photos:
+        raise ValueError("name the pictures to enlarge, or a folder of them")
+    enlarger = Enlarger(settings.model, scale=settings.scale, compressed=settings.compressed, device=settings.device)
+    jobs = plan_jobs(settings.photos, settings.out, settings.format and f".{settings.format}", enlarger.scale)
+    sources, written, problems = {job.source.resolve() for job in jobs}, [], []
+
+    def check_target(target: Path) -> None:
+        refuse_existing(target, settings.overwrite)
+        if len(jobs) > 1 and target.resolve() in sources:
+            raise FileExistsError(f"{target} is one of the pictures to enlarge, so it is not replaced")
+
+    with Progress("Upscaling", len(jobs)) as bar:
+        for job in jobs:
+            try:
+                written.append(enlarger.write(job, check_target, lambda share: bar.advance(0, picture=f"{share:.0%}")))
+            except (ValueError, OSError, MemoryError) as error:
+                problems.append(str(error) or f"{job.source}: there is not enough memory")
+            bar.advance(picture="done")
+    for target in written:
+        print(f"Wrote {target}")
+    if problems:
+        count = f"{len(problems):,} of {len(jobs):,} pictures were not enlarged:\n  " if len(jobs) > 1 else ""
+        raise ValueError(count + "\n  ".join(problems))

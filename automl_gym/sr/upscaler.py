@@ -13,14 +13,14 @@ from automl_gym.sr.architecture import SCALES, Architecture
 from automl_gym.sr.network import Network, assemble
 from automl_gym.sr.photos import Pair
 from automl_gym.sr.quality import psnr, ssim
+from automl_gym.sr.shipped import DEFAULT, NAMES, shipped_path
 
 MODEL_FILE = "model.safetensors"
-SHIPPED = Path(__file__).with_name("default.safetensors")
 TILE = 256
 
 
 class Upscaler:
-    """The network enlarges luma; chroma is enlarged bicubically."""
+    """The network enlarges luma; chroma is interpolated."""
 
     def __init__(self, network: Network) -> None:
         self.network = network.to(memory_format=torch.channels_last)
@@ -40,12 +40,23 @@ class Upscaler:
         return cls(network.to(device))
 
     @classmethod
-    def load(cls, path: str | Path | None = None, device: torch.device | str = "cpu") -> "Upscaler":
-        """Reads a model's file, or the one in a run's folder. With no path, the ×2 model that ships in the package."""
-        path = SHIPPED if path is None else Path(path)
+    def load(cls, path: str | Path | None = None, device: torch.device | str = "cpu", *, scale: int | None = None, compressed: bool = False) -> "Upscaler":
+        """Reads a model's file, the one in a run's folder, or one of the package's: "best", the default, or "fast".
+
+        `scale`, by default 2, and `compressed` choose among the package's models. A file must have that scale.
+        """
+        if path is None or path in NAMES:
+            path = shipped_path(str(path or DEFAULT), scale or 2, compressed=compressed)
+        elif compressed:
+            raise ValueError(f"compressed chooses a version of {' or '.join(NAMES)}, but the model is {path}")
+        elif not (path := Path(path).expanduser()).exists():
+            raise FileNotFoundError(f"model must be {', '.join(NAMES)}, a file or a run's folder. There is no {path}")
+        path = Path(path)
         weights, form = load_tensors(path / MODEL_FILE if path.is_dir() else path, kind="upscaler")
         if form.get("scale") not in SCALES or not isinstance(form.get("residual"), bool):
             raise ValueError(f"{path} is damaged: it does not say in which form its network was trained")
+        if scale not in (None, form["scale"]):
+            raise ValueError(f"scale is {scale}, but {path} was trained to enlarge {form['scale']} times")
         architecture, device = Architecture.parse(str(form.get("architecture"))), resolve_device(device)
         try:
             return cls.from_weights(architecture, form["scale"], form["residual"], weights, device)
@@ -58,31 +69,46 @@ class Upscaler:
 
     def upscale(self, image: np.ndarray, tile: int = TILE) -> np.ndarray:
         """uint8 RGB `[H, W, 3]` to `[H * scale, W * scale, 3]`."""
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise ValueError(f"expected uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}")
         output = np.empty((image.shape[0] * self.scale, image.shape[1] * self.scale, 3), np.uint8)
         for top, left, part in self.tiles(image, tile):
             output[top : top + part.shape[0], left : left + part.shape[1]] = part
         return output
 
-    def tiles(self, image: np.ndarray, tile: int = TILE) -> Iterator[tuple[int, int, np.ndarray]]:
-        """The output in pieces, each with its top and left. A piece sees all that can affect it, so no seam shows."""
-        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
-            raise ValueError(f"expected uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}")
+    def tiles(
+        self, samples: np.ndarray, tile: int = TILE, *, levels: tuple[float, float] | None = None
+    ) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The output in pieces, each with its top and left. A piece sees all that can affect it, so no seam shows.
+
+        `samples` are `[H, W, 1]` or `[H, W, 3]`, and keep their type. `levels` are black and white, by default 0 and
+        the type's largest value.
+        """
         if tile < 1:
             raise ValueError(f"tile must be 1 or more, not {tile}")
         reach, scale = self.network.reach, self.scale
-        for top, left in product(range(0, image.shape[0], tile), range(0, image.shape[1], tile)):
+        black, white = levels or (0, np.iinfo(samples.dtype).max)
+        for top, left in product(range(0, samples.shape[0], tile), range(0, samples.shape[1], tile)):
             above, before = min(top, reach), min(left, reach)
-            levels = self.enlarge(image[top - above : top + tile + reach, left - before : left + tile + reach])
-            levels = levels[above * scale : (above + tile) * scale, before * scale : (before + tile) * scale]
-            if not levels.sum().isfinite():
+            planes = self._planes(samples[top - above : top + tile + reach, left - before : left + tile + reach], black, white)
+            planes = planes[:, above * scale : (above + tile) * scale, before * scale : (before + tile) * scale]
+            if not planes.sum().isfinite():
                 raise FloatingPointError("the network's output is NaN or infinite")
-            yield top * scale, left * scale, levels.round().clamp_(0, 255).to(torch.uint8).cpu().numpy()
+            values = planes.clamp_(0, 1).mul_(white - black)
+            values = (values.add_(black) if black else values)
+            values = (values if samples.dtype.kind == "f" else values.round_()).cpu().numpy()
+            yield top * scale, left * scale, np.stack(values, axis=2, dtype=samples.dtype, casting="unsafe")
 
-    @torch.no_grad()
     def enlarge(self, image: np.ndarray) -> Tensor:
         """`upscale` in one piece, as unrounded levels."""
-        pixels = torch.from_numpy(image.astype(np.float32)).to(self.network.head.weight.device)
-        return self.network.rgb(pixels[None].permute(0, 3, 1, 2) / 255).mul_(255)[0].permute(1, 2, 0)
+        return self._planes(image, 0, 255).permute(1, 2, 0) * 255
+
+    @torch.no_grad()
+    def _planes(self, samples: np.ndarray, black: float, white: float) -> Tensor:
+        """`[h, w, C]` to `[C, h * scale, w * scale]`, from 0 to 1."""
+        pixels = torch.from_numpy(samples.astype(np.float32, order="C")).to(next(self.network.parameters()).device)
+        pictures = pixels.sub_(black).div_(white - black)[None].permute(0, 3, 1, 2)
+        return (self.network if samples.shape[2] == 1 else self.network.rgb)(pictures)[0]
 
     def quality(self, pairs: Sequence[Pair]) -> dict[str, float]:
         """The mean `psnr` and `ssim` over pairs of uint8 RGB pictures."""

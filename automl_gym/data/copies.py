@@ -52,7 +52,7 @@ def contents(original: Original) -> set[str]:
             CMYK: frame.mode == "CMYK",
             DEEP: frame.samples.itemsize == 2,
             WIDE: frame.samples.itemsize > 2,
-            METADATA: bool(frame.metadata.keys() - {"dpi"}),
+            METADATA: bool(frame.metadata.keys() & {"icc_profile", "exif", "xmp"}),
             GREY_PROFILE: frame.mode.startswith("L") and "icc_profile" in frame.metadata,
         }
         needs |= {name for name, present in held.items() if present}
@@ -138,6 +138,9 @@ def metadata_options(kind: Format, original: Original) -> dict[str, Any]:
         exif[Tag.XMLPacket] = options["xmp"]
     if kind is PNG:
         options["pnginfo"] = PngImagePlugin.PngInfo()
+        for name, chunk in {"gamma": b"gAMA", "chromaticity": b"cHRM"}.items():
+            if name in options:
+                options["pnginfo"].add(chunk, np.rint(np.ravel(options[name]) * 100_000).astype(">u4").tobytes())
         xmp = {"XML:com.adobe.xmp": options["xmp"].decode(errors="replace")} if "xmp" in options else {}
         for name, text in (original.text | xmp).items():
             options["pnginfo"].add_itxt(name, text)

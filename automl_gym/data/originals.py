@@ -1,5 +1,6 @@
 """A picture's file with all that it holds, for making a copy that loses nothing. `copies` writes one."""
 
+import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
 from .levels import deep_samples, is_deep
-from .reading import opened
+from .reading import SIDEWAYS, opened
 
 Tag = ExifTags.Base
 UPRIGHT: dict[int, Callable[[np.ndarray], np.ndarray]] = {
@@ -35,7 +36,7 @@ FINEST_COMPRESSED_STEP = 8  # the mean step of a JPEG's luma table; quality 95 h
 class Frame:
     samples: np.ndarray  # [H, W, C], upright, in the file's own type; alpha is the last channel
     mode: str  # L, LA, RGB, RGBA or CMYK, whatever the samples' type
-    metadata: dict[str, Any]  # as Pillow's writers take it: icc_profile, dpi, exif, xmp
+    metadata: dict[str, Any]  # under Pillow's names: icc_profile, dpi, exif, xmp, and a PNG's gamma and chromaticity
     milliseconds: float
 
 
@@ -54,7 +55,8 @@ def read_original(path: Path, max_pixels: int) -> Original:
         refuse_hidden_content(image, path)
         kind, compressed, frames = str(image.format), is_compressed(image, path), []
         loop, pixels = image.info.get("loop"), 0
-        for frame in ImageSequence.Iterator(image):
+        # An animated PNG may start with a still picture, for viewers that cannot play it.
+        for frame in itertools.islice(ImageSequence.Iterator(image), int(image.info.get("default_image", 0)), None):
             if (pixels := pixels + frame.width * frame.height) > max_pixels:
                 raise ValueError(f"it has more than the limit of {max_pixels:,} pixels")
             frames.append(read_frame(frame))
@@ -129,10 +131,9 @@ def read_metadata(image: Image.Image) -> dict[str, Any]:
     dpi = image.info.get("dpi")
     if dpi is None and Tag.XResolution in exif and exif.get(Tag.ResolutionUnit, 2) == 2:
         dpi = exif[Tag.XResolution], exif.get(Tag.YResolution, exif[Tag.XResolution])
-    if dpi and min(dpi) > 1:  # Pillow gives 1 for a TIFF that has none
-        dpi = tuple(map(float, dpi[::-1] if source.get(Tag.Orientation, 1) >= 5 else dpi))
-    else:
-        dpi = None
+    # Pillow gives 1 for a TIFF that has none.
+    dpi = [*map(float, dpi)][:: -1 if source.get(Tag.Orientation) in SIDEWAYS else 1] if dpi and min(dpi) > 1 else None
     xmp = re.sub(rb"(tiff:Orientation(?:=\"|>))\d", rb"\g<1>1", image.info.get("xmp") or b"")
     metadata = {"icc_profile": image.info.get("icc_profile"), "dpi": dpi, "exif": exif, "xmp": xmp}
+    metadata |= {name: image.info.get(name) for name in ("gamma", "chromaticity")}
     return {name: value for name, value in metadata.items() if value}

@@ -136,5 +136,8 @@ def without_ringing(tile: np.ndarray, small: np.ndarray, top: int, left: int, sc
     top, left, rows, columns = (length // scale for length in (top, left, *tile.shape[:2]))
     above, before = min(top, 1), min(left, 1)
     around = small[top - above : top + rows + 1, left - before : left + columns + 1]
-    bounds = (extreme(around, 3)[above : above + rows, before : before + columns] for extreme in (minimum_filter, maximum_filter))
+    bounds = (
+        extreme(around, 3)[above : above + rows, before : before + columns]
+        for extreme in (minimum_filter, maximum_filter)
+    )
     return np.clip(tile, *(bound.repeat(scale, 0).repeat(scale, 1) for bound in bounds))

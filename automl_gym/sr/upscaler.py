@@ -1,8 +1,10 @@
 """A trained network at work on colour pictures of any size."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor
 
 from automl_gym.runs import load_tensors, resolve_device, save_tensors
 from automl_gym.sr.architecture import SCALES, Architecture
+from automl_gym.sr.export import open_session
 from automl_gym.sr.network import Network, assemble
 from automl_gym.sr.photos import Pair
 from automl_gym.sr.quality import psnr, ssim
@@ -25,6 +28,7 @@ class Upscaler:
     def __init__(self, network: Network) -> None:
         self.network = network.to(memory_format=torch.channels_last)
         self.architecture, self.scale = network.architecture, network.scale
+        self._engine: Callable[[Tensor], Tensor] = self.network.rgb
 
     @classmethod
     def from_weights(
@@ -40,7 +44,14 @@ class Upscaler:
         return cls(network.to(device))
 
     @classmethod
-    def load(cls, path: str | Path | None = None, device: torch.device | str = "cpu", *, scale: int | None = None, compressed: bool = False) -> "Upscaler":
+    def load(
+        cls,
+        path: str | Path | None = None,
+        device: torch.device | str = "cpu",
+        *,
+        scale: int | None = None,
+        compressed: bool = False,
+    ) -> "Upscaler":
         """Reads a model's file, the one in a run's folder, or one of the package's: "best", the default, or "fast".
 
         `scale`, by default 2, and `compressed` choose among the package's models. A file must have that scale.
@@ -59,9 +70,12 @@ class Upscaler:
             raise ValueError(f"scale is {scale}, but {path} was trained to enlarge {form['scale']} times")
         architecture, device = Architecture.parse(str(form.get("architecture"))), resolve_device(device)
         try:
-            return cls.from_weights(architecture, form["scale"], form["residual"], weights, device)
+            upscaler = cls.from_weights(architecture, form["scale"], form["residual"], weights, device)
         except RuntimeError as error:
             raise ValueError(f"{path} is damaged: its weights do not fit its architecture") from error
+        if architecture.plain and device.type == "cpu" and find_spec("onnx") and find_spec("onnxruntime"):
+            upscaler._engine = OnnxEngine(upscaler.network)
+        return upscaler
 
     def save(self, path: str | Path) -> None:
         form = {"architecture": str(self.architecture), "scale": self.scale, "residual": self.network.residual}
@@ -90,13 +104,14 @@ class Upscaler:
         black, white = levels or (0, np.iinfo(samples.dtype).max)
         for top, left in product(range(0, samples.shape[0], tile), range(0, samples.shape[1], tile)):
             above, before = min(top, reach), min(left, reach)
-            planes = self._planes(samples[top - above : top + tile + reach, left - before : left + tile + reach], black, white)
+            planes = self._planes(
+                samples[top - above : top + tile + reach, left - before : left + tile + reach], black, white
+            )
             planes = planes[:, above * scale : (above + tile) * scale, before * scale : (before + tile) * scale]
             if not planes.sum().isfinite():
                 raise FloatingPointError("the network's output is NaN or infinite")
-            values = planes.clamp_(0, 1).mul_(white - black)
-            values = (values.add_(black) if black else values)
-            values = (values if samples.dtype.kind == "f" else values.round_()).cpu().numpy()
+            planes = planes.clamp(0, 1).mul_(white - black).add_(black)
+            values = list((planes if samples.dtype.kind == "f" else planes.round_()).cpu().numpy())
             yield top * scale, left * scale, np.stack(values, axis=2, dtype=samples.dtype, casting="unsafe")
 
     def enlarge(self, image: np.ndarray) -> Tensor:
@@ -106,13 +121,31 @@ class Upscaler:
     @torch.no_grad()
     def _planes(self, samples: np.ndarray, black: float, white: float) -> Tensor:
         """`[h, w, C]` to `[C, h * scale, w * scale]`, from 0 to 1."""
-        pixels = torch.from_numpy(samples.astype(np.float32, order="C")).to(next(self.network.parameters()).device)
-        pictures = pixels.sub_(black).div_(white - black)[None].permute(0, 3, 1, 2)
-        return (self.network if samples.shape[2] == 1 else self.network.rgb)(pictures)[0]
+        planes = torch.from_numpy(samples.transpose(2, 0, 1).astype(np.float32, order="C"))
+        planes = planes.to(next(self.network.parameters()).device).sub_(black).div_(white - black)
+        return self._engine(planes.expand(1, 3, -1, -1))[0, : len(planes)]
 
     def quality(self, pairs: Sequence[Pair]) -> dict[str, float]:
         """The mean `psnr` and `ssim` over pairs of uint8 RGB pictures."""
         return mean_quality((self.upscale(pair.low) for pair in pairs), pairs, self.scale)
+
+
+class OnnxEngine:
+    """`network.rgb` in ONNX Runtime, which runs a plain stack faster on a CPU than torch does."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._session: Any = None
+        self._versions: list[int] = []
+
+    def __reduce__(self) -> tuple[type, tuple[Network]]:
+        return OnnxEngine, (self.network,)
+
+    def __call__(self, pictures: Tensor) -> Tensor:
+        # The session has its own copy of the weights, which torch counts the changes to.
+        if (versions := [weight._version for weight in self.network.parameters()]) != self._versions:
+            self._session, self._versions = open_session(self.network, torch.get_num_threads()), versions
+        return torch.from_numpy(self._session.run(None, {"rgb": pictures.contiguous().cpu().numpy()})[0])
 
 
 def mean_quality(outputs: Iterator[np.ndarray], pairs: Sequence[Pair], scale: int) -> dict[str, float]:

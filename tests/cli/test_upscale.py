@@ -63,7 +63,9 @@ def test_16_bits_stay_16_bits(upscale, tmp_path, suffix, channels, white):
     ("mode", "suffix", "written"), [("L", "jpg", "png"), ("CMYK", "jpg", "tif"), ("F", "tif", "tif")]
 )
 def test_the_colour_mode_and_its_profile_are_kept(upscale, mode, suffix, written):
-    Image.fromarray(PHOTO).convert(mode).save(f"a.{suffix}", icc_profile=PROFILE, **{"quality": 100} if mode != "F" else {})
+    Image.fromarray(PHOTO).convert(mode).save(
+        f"a.{suffix}", icc_profile=PROFILE, **{"quality": 100} if mode != "F" else {}
+    )
     assert upscale(f"a.{suffix}") is None
     with Image.open(f"a-x2.{written}") as large, Image.open(f"a.{suffix}") as small:
         assert (large.mode, large.info["icc_profile"]) == (mode, PROFILE)
@@ -84,11 +86,12 @@ def test_exif_and_resolution_are_kept_and_the_picture_is_upright(upscale, source
         assert round(kept.get(Tag.XResolution) or large.info["dpi"][0]) == 300
 
 
-def test_a_pngs_text_is_kept(upscale):
+def test_a_pngs_text_and_gamma_are_kept(upscale):
     (text := PngImagePlugin.PngInfo()).add_text("Author", "Zoë")
+    text.add(b"gAMA", (50_000).to_bytes(4))
     Image.fromarray(PHOTO).save("a.png", pnginfo=text)
     assert upscale("a.png") is None
-    assert Image.open("a-x2.png").text == {"Author": "Zoë"}
+    assert Image.open("a-x2.png").info == {"Author": "Zoë", "gamma": 0.5}
 
 
 def test_every_page_is_enlarged(upscale):
@@ -139,7 +142,9 @@ def test_a_folder_is_enlarged_past_a_bad_file_and_its_results_are_no_input(upsca
     for name in ("a.png", "a.jpg", "more/b.png"):
         Image.fromarray(PHOTO).save(f"photos/{name}")
     for _ in range(2):
-        assert "1 of 4 pictures were not enlarged:\n  photos/0.png" in upscale(f"photos --scale 3 --out {out} --overwrite")
+        assert "1 of 4 pictures were not enlarged:\n  photos/0.png" in upscale(
+            f"photos --scale 3 --out {out} --overwrite"
+        )
     written = {path.relative_to(tmp_path / out).as_posix() for path in tmp_path.rglob("*-x3*")}
     assert written == {"a.png-x3.png", "a.jpg-x3.png", "more/b-x3.png"}
     assert read_image(f"{out}/more/b-x3.png").shape == (72, 96, 3)
@@ -159,7 +164,9 @@ def test_a_folder_is_enlarged_past_a_bad_file_and_its_results_are_no_input(upsca
 def test_a_compressed_file_gets_the_model_that_was_trained_for_it(upscale, name, options, words, compressed):
     Image.fromarray(PHOTO).save(name, **options)
     assert upscale(f"{name} {words}") is None
-    assert np.array_equal(read_image("a-x2.png"), Upscaler.load("fast", compressed=compressed).upscale(read_image(name)))
+    assert np.array_equal(
+        read_image("a-x2.png"), Upscaler.load("fast", compressed=compressed).upscale(read_image(name))
+    )
 
 
 def test_options_that_a_model_of_your_own_cannot_follow_are_refused(upscale):

@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,15 @@ def test_the_shipped_model_is_small_and_good():
     low = downscale(truth, 2)
     assert upscaler.architecture.mult_adds <= 5.5e9
     assert psnr(upscaler.upscale(low), truth) > psnr(pillow_bicubic(low, 2), truth) + 3
+
+
+def test_a_loaded_plain_stack_gives_torchs_result_also_after_a_change_or_a_copy(tmp_path):
+    pytest.importorskip("onnxruntime")
+    Upscaler(Architecture.parse("plain-f16-k3-b1-relu").build(scale=2)).save(tmp_path / "model.safetensors")
+    loaded = Upscaler.load(tmp_path)
+    before = loaded.upscale(PHOTO)
+    torch.nn.init.normal_(loaded.network.tail.weight, std=0.05, generator=torch.Generator().manual_seed(0))
+    expected = Upscaler(loaded.network).upscale(PHOTO).astype(int)
+    assert np.abs(before - expected).max() > 1
+    for upscaler in (loaded, pickle.loads(pickle.dumps(loaded))):
+        assert np.abs(upscaler.upscale(PHOTO, tile=16) - expected).max() <= 1

@@ -28,7 +28,7 @@ Epoch = Callable[[], int]
 
 
 def ours(folder: Path, image_size: int | None, memory: int | None = None) -> Epoch:
-    images = load_data(folder, NO_TEST_SET, image_size=image_size, memory=memory).train
+    images = load_data(folder, NO_TEST_SET, image_size=image_size, resize="crop", memory=memory).train
 
     def epoch() -> int:
         batches, seen = torch.randperm(len(images)).split(BATCH_SIZE), 0

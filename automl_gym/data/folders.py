@@ -28,7 +28,7 @@ def find_in_folder(folder: Path, layout: Layout = "auto") -> Found:
     splits = named_splits(children) if layout == "plain" else structural_splits(children)
     if "train" in splits:
         others = [child for child in children if child not in splits.values()] if layout == "auto" else []
-        notes = [f"Left out {child}, which is no split." for child in others if next(walk_images(child), None)]
+        notes = [f"Left out {child}, which is no split." for child in others if has_pictures(child)]
         train = required_classes(unwrapped(splits.pop("train")), notes)
     else:
         notes = loose_pictures(folder)
@@ -73,36 +73,50 @@ def structural_splits(folders: Sequence[Path]) -> dict[str, Path]:
 
     Splits are folders that hold folders of the same names as each other, or as the folders beside them.
     """
-    inside = {folder: {folded(child.name) for child in subfolders(unwrapped(folder))} for folder in folders}
-    nested = [folder for folder in folders if inside[folder]]
-    splits = named_splits(folders)
+    folders = list(filter(has_pictures, folders))
+    inside = {folder: names for folder in folders if (names := class_names(unwrapped(folder)))}
+    known = named_splits(folders)
     names = {folded(folder.name) for folder in folders if not role_of(folder.name)}
-    beside_classes = [folder for folder in nested if mostly_among(inside[folder], names - {folded(folder.name)})]
-    if not splits and beside_classes:
+    beside_classes = [folder for folder in inside if mostly_among(inside[folder], names - {folded(folder.name)})]
+    if beside_classes and not known:
         return with_roles(beside_classes, {}, needs_train=False)
-    anchor = splits.get("train") or next((f for f in nested if role_of(f.name)), None) or next(iter(nested), None)
-    alike = [folder for folder in nested if anchor and overlapping(inside[folder], inside[anchor])]
-    if splits:
-        if len(splits) == len(alike) == 1 and len(nested) == len(folders) > 2:
-            return {}  # bus/, car/ and train/, each with kinds of its own
-        return with_roles(alike, splits, needs_train=True)
-    if len(alike) > 1 and (any(role_of(folder.name) for folder in alike) or len(alike) == len(folders) <= 3):
-        return with_roles(alike, {}, needs_train=True)
-    for role, folder in usual_splits(folders).items():
-        if role != "train" and folder.name.lower() != "valid" and next(walk_images(folder), None):
+    # Compare with the likeliest training split: by its name, or else by having the most classes.
+    likeliest = known.get("train") or max(
+        inside, key=lambda f: (role_of(f.name) == "train", len(inside[f])), default=None
+    )
+    classes = inside.get(likeliest, set()) if likeliest else set()
+    alike = [
+        folder for folder in inside if mostly_among(inside[folder], classes) or mostly_among(classes, inside[folder])
+    ]
+    if len(known) == len(alike) == 1 and len(inside) == len(folders) > 2:
+        return {}  # bus/, car/ and train/, each with kinds of its own
+    # Classes may share the name of one subfolder, such as images/, or of several beside pictures of their own.
+    split_like = [folder for folder in alike if role_of(folder.name) or not loose_pictures(folder)]
+    if known or (len(classes) > 1 and len(split_like) > 1):
+        return with_roles(alike, known, needs_train=True)
+    refuse_flat_splits(folders)
+    return {}
+
+
+def has_pictures(folder: Path) -> bool:
+    return any(walk_images(folder))
+
+
+def class_names(folder: Path) -> set[str]:
+    return {folded(child.name) for child in subfolders(folder) if has_pictures(child)}
+
+
+def refuse_flat_splits(classes: Sequence[Path]) -> None:
+    for role, folder in usual_splits(classes).items():
+        if role != "train" and folder.name.lower() != "valid":  # which are likely names for a class
             raise ValueError(
                 f"{folder} has the name of a split, but holds none of the class folders beside it. Sort its pictures "
                 "into class folders or move it away; if it is a class, add --layout plain"
             )
-    return {}
 
 
 def mostly_among(names: set[str], others: set[str]) -> bool:
     return 2 * len(names & others) >= len(names) > 0
-
-
-def overlapping(first: set[str], second: set[str]) -> bool:
-    return mostly_among(first, second) or mostly_among(second, first)
 
 
 def with_roles(alike: Sequence[Path], known: dict[str, Path], *, needs_train: bool) -> dict[str, Path]:
@@ -119,7 +133,7 @@ def with_roles(alike: Sequence[Path], known: dict[str, Path], *, needs_train: bo
         return splits | {open_roles[0]: rest[0]}
     if (open_roles and rest and not known) or "train" in open_roles or (rest and not needs_train):
         raise ValueError(
-            f"{', '.join(map(str, alike))} hold folders of the same names, as splits do, but it is not clear which "
+            f"{', '.join(map(str, alike[:3]))} hold folders of the same names, as splits do, but it is not clear which "
             "is for training and which for testing. Name them train and test, or give them as --data and --test; "
             "if they are classes, add --layout plain"
         )
@@ -133,7 +147,7 @@ def splits_within_classes(folders: Sequence[Path]) -> dict[str, list[Path]]:
         children = subfolders(folder)
         splits = {role_of(child.name): child for child in children}
         if None in splits or "train" not in splits or len(splits) < len(children):
-            if next(walk_images(folder), None):
+            if has_pictures(folder):
                 return {}
             continue
         for role, child in splits.items():

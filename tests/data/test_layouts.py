@@ -35,7 +35,8 @@ def test_splits_are_found_by_their_structure(write_marked, listing, train, test)
 @pytest.mark.parametrize(
     ("names", "classes"),
     [
-        (files("learn/{}", "exam/{}"), ("exam", "learn")),
+        ([*files("learn/{}", "exam/{}"), "misc/a.png"], ("exam", "learn", "misc")),
+        (files(*(f"{site}/{{}}" for site in "abcde")), tuple("abcde")),
         ([*files("{}", "{}/more"), "test/a.png", "test/b.png"], ("cat", "dog", "test")),
     ],
 )
@@ -51,6 +52,8 @@ def test_what_could_be_splits_or_classes_is_refused_until_the_layout_is_named(wr
     [
         {"bus": "ab", "car": "cd", "train": "ef"},
         {"cat": "ab", "dog": "cd"},
+        {"cat": ["images"] * 2, "dog": ["images"] * 2},
+        {"cat": ["", "new", "old"], "dog": ["", "new", "old"]},
         {"invalid": ["", "."], "valid": ["", "."]},
         {"test_tube": ["", "."], "train_station": ["", "."]},
     ],

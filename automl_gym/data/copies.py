@@ -121,7 +121,7 @@ def encode(kind: Format, original: Original, images: Sequence[Image.Image]) -> b
     if kind is TIFF:
         for image, frame in zip(images[1:], original.frames[1:], strict=True):
             own = {name: frame.metadata.get(name) for name in ("icc_profile", "dpi")}
-            image.encoderinfo = own | {"exif": {}}  # type: ignore[attr-defined]
+            image.encoderinfo = own | {"exif": {}}
     images[0].save(file, kind.name, save_all=len(images) > 1, append_images=images[1:], **options)
     if kind is TIFF and any(is_deep_colour(frame.samples) for frame in original.frames):
         declare_16_bits(file, original.frames)

@@ -61,7 +61,7 @@ class ImageSet(abc.ABC):
         """These images, in this order. It keeps the whole set's `mean` and `std`, so that a model sees no change."""
         rows = torch.as_tensor(indices).cpu()
         rows = torch.arange(len(self))[rows if rows.dtype == torch.bool else rows.long()]
-        digest = xxhash.xxh3_64_hexdigest(rows.numpy())
+        digest = xxhash.xxh3_64_hexdigest(rows.numpy().data)
         fingerprint = f"{len(rows)} images, choice {digest}, of {self.fingerprint}"
         files = self.files and [self.files[row] for row in rows.tolist()]
         return replace(self, labels=self.labels[rows], fingerprint=fingerprint, files=files, **self._rows(rows))

@@ -91,7 +91,7 @@ def load_again(
     test, held = (None if images is None else images.labelled_pictures() for images in (splits.test, splits.held_out))
     if splits.trains_on_held_out:
         train = train.where(np.arange(len(train)) < len(train) - len(held or ()))
-    pending = replace(applied, **{"validation": False} | asked)
+    pending = replace(replace(applied, validation=False), **asked)
     loaded = load(Found(train, test, splits.notes, held), test_data, held_out, pending, seed, memory, preparation)
     return replace(loaded, settings=replace(applied, **asked))
 

@@ -99,7 +99,7 @@ class DatasetPictures(Pictures):
     def origins(self) -> list[Hashable]:
         dataset, rows = self.dataset, self.rows
         while isinstance(dataset, torch.utils.data.Subset):
-            dataset, rows = dataset.dataset, np.asarray(dataset.indices)[rows]
+            rows, dataset = np.asarray(dataset.indices)[rows], dataset.dataset
         return [(id(dataset), row) for row in rows.tolist()]
 
 

@@ -111,7 +111,7 @@ def read_frame(image: Image.Image) -> Frame:
     else:
         mode = "CMYK" if image.mode == "CMYK" else "L" if image.mode in ("1", "L", "LA") else "RGB"
         mode += "A" * image.has_transparency_data
-        samples = np.atleast_3d(image if image.mode == mode else image.convert(mode))
+        samples = np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
     turn = UPRIGHT.get(image.getexif().get(Tag.Orientation, 1), np.asarray)
     samples = turn(samples.astype(samples.dtype.newbyteorder("="), copy=False))
     return Frame(samples, mode, read_metadata(image), image.info.get("duration", 0))

@@ -45,7 +45,7 @@ class Overlap:
             return split
         shared = np.isin(split.digests, other.digests)
         shared[len(shared) if first is None else first :] = False
-        for row in np.flatnonzero(shared):
+        for row in np.flatnonzero(shared).tolist():
             picture = split.images.take([row])
             shared[row] = not (picture == picture[..., :1, :1]).all()
         if not self._count(shared, *names):

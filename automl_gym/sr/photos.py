@@ -168,7 +168,8 @@ def _read(files: list[PairFiles]) -> Iterator[_Picture]:
     levels, problems = measure_levels(FilePictures([str(pair.high) for pair in files])), []
     for pair in files:
         try:
-            yield _Picture(pair, read_image(pair.high, levels), pair.low and read_image(pair.low, levels))
+            low = None if pair.low is None else read_image(pair.low, levels)
+            yield _Picture(pair, read_image(pair.high, levels), low)
         except UnreadableImage as error:
             problems.append(str(error))
     refuse_broken(sorted(problems))

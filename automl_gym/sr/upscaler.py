@@ -123,7 +123,8 @@ class Upscaler:
         """`[h, w, C]` to `[C, h * scale, w * scale]`, from 0 to 1."""
         planes = torch.from_numpy(samples.transpose(2, 0, 1).astype(np.float32, order="C"))
         planes = planes.to(next(self.network.parameters()).device).sub_(black).div_(white - black)
-        return self._engine(planes.expand(1, 3, -1, -1))[0, : len(planes)]
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):  # TF32 would cost a score its last digits
+            return self._engine(planes.expand(1, 3, -1, -1))[0, : len(planes)]
 
     def quality(self, pairs: Sequence[Pair]) -> dict[str, float]:
         """The mean `psnr` and `ssim` over pairs of uint8 RGB pictures."""

@@ -19,7 +19,7 @@ from automl_gym.runs import resolve_device
 from benchmarks.timing import print_table, race
 
 # timm's name, the side that it sees, the files' width and height, and their number
-CASES = [("resnet18", 32, (32, 32), 1024), ("resnet18", 224, (500, 375), 64), ("resnet18", 224, (4000, 3000), 16)]
+CASES = [("resnet18", 32, (32, 32), 512), ("resnet18", 224, (500, 375), 32), ("resnet18", 224, (4000, 3000), 4)]
 MEAN, STD = timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
 
 
@@ -78,7 +78,7 @@ def main():
     header = ["Network", "Files", "Ours, pictures a second", "No workers", "A worker for each thread"]
     print_table(header, (measure(*case, device) for case in CASES))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = ([f"{count:,}", f"{pool.submit(peak_memory, count).result():.0f}"] for count in (500, 5000))
+        rows = ([f"{count:,}", f"{pool.submit(peak_memory, count).result():.0f}"] for count in (500, 4000))
         print_table(["Files", "Peak memory, MB"], rows)
 
 

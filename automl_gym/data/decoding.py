@@ -34,10 +34,10 @@ class FirstPass:
         self.resized = 0
         self.problems: list[str] = []
 
-    def read(self, split: LabelledPictures, preparation: Preparation, *, keep: bool = True) -> DecodedSet:
+    def read(self, split: LabelledPictures, preparation: Preparation) -> DecodedSet:
         channels, height, width = shape = preparation.shape
         size = len(split) * math.prod(shape)
-        keep = keep and split.pictures.repeatable and size <= self.memory
+        keep = split.pictures.repeatable and size <= self.memory
         pixels = np.empty((len(split) if keep else 0, height, width, channels), np.uint8)
         digest = xxhash.xxh3_64(json.dumps([split.classes, shape]).encode() + split.labels.tobytes())
         digests: list[int] = []

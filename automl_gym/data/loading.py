@@ -1,26 +1,25 @@
 """From whatever the user has to a training set, a test set and held-out pictures."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import psutil
 
-from .classes import match_classes
 from .decoding import FirstPass
-from .finding import BUILT_IN, find
+from .finding import BUILT_IN
 from .image_set import StreamedImageSet
-from .labelled import Found, LabelledPictures
+from .labelled import Found
 from .overlap import Overlap
 from .preparation import Preparation
 from .reading import refuse_broken
+from .roles import Roles, divide, gather
 from .settings import DataSettings, Layout, Resize
 from .sizing import choose_preparation, given_size
 from .splits import Splits
 
 MAX_DEFAULT_MEMORY = 4 * 2**30  # a container's or a batch job's own limit does not show in the free memory
-MAX_VALIDATION = 10_000
 
 
 def load_data(
@@ -107,91 +106,25 @@ def load(
 ) -> Splits:
     if memory is None:
         memory = min(psutil.virtual_memory().available // 4, MAX_DEFAULT_MEMORY)
-    generator, overlap = np.random.default_rng(seed), Overlap(settings.allow_overlap)
+    overlap = Overlap(settings.allow_overlap)
     roles = gather(data, test_data, held_out, settings.layout, memory, overlap)
-    if roles.test is None and isinstance(data, str | os.PathLike):
-        roles.train, roles.test = roles.train.split_off_fifth(generator)
-        count = f"{len(roles.test):,} pictures"
-        roles.notes.append(f"{data} has no test split, so a seeded fifth of each class is set aside as one: {count}.")
-    # Under validation only a test set that was given by hand is read, for copies of it to be kept out.
-    unscored = roles.test if settings.validation and test_data is not None else None
-    if settings.validation:
-        score_on_validation(roles, settings.per_class, generator)
-    roles.held_out = roles.held_out or roles.validation
-    if settings.train_on_held_out and roles.held_out is None:
-        raise ValueError("train_on_held_out needs held-out pictures: held_out, or a val/ that is not scored on")
-    if settings.per_class is not None:
-        roles.train = roles.train.where(roles.train.first_of_each_class(settings.per_class))
+    divide(roles, data if isinstance(data, str | os.PathLike) else None, settings, np.random.default_rng(seed))
     others = [split.pictures for split in (roles.held_out, roles.test) if split is not None]
     preparation = preparation or choose_preparation(roles.train.pictures, others, settings)
-    return decode(roles, unscored, settings, preparation, memory, overlap)
+    return decode(roles, settings, preparation, memory, overlap)
 
 
-@dataclass
-class Roles:
-    """The pictures in each role, all under one list of classes."""
-
-    notes: list[str]
-    train: LabelledPictures
-    test: LabelledPictures | None
-    validation: LabelledPictures | None
-    held_out: LabelledPictures | None
-
-
-def gather(data: Any, test_data: Any, held_out: Any, layout: Layout, memory: int, overlap: Overlap) -> Roles:
-    """Finds the pictures of each argument, and keeps those given by hand out of the rest."""
-    found = find(data, "data", layout, memory)
-    train, test, validation, held, notes = found.train, found.test, found.validation, None, list(found.notes)
-    if test_data is not None:
-        other = find(test_data, "test_data", layout, memory)
-        test, notes = other.test or other.train, notes + other.notes
-        validation = validation or (found.test if found.test_is_validation and layout == "auto" else None)
-        train = overlap.by_origin(train, test, "training", "test")
-        if validation is not None and set(validation.pictures.origins()) & set(test.pictures.origins()):
-            validation = None  # val/ was named as the test set
-    if held_out is not None:
-        other = find(held_out, "held_out", layout, memory)
-        held, notes = other.validation or other.train, notes + other.notes
-        held = overlap.by_origin(held, test, "held-out", "test")
-    named = {"data": train, "the test set": test, "the validation set": validation, "held_out": held}
-    if train.classes is not None and len(train.classes) < 2:
-        raise ValueError(f"data must have at least two classes, but has only {train.classes[0]!r}")
-    matched = match_classes({name: split for name, split in named.items() if split is not None})
-    return Roles(list(dict.fromkeys(notes)), matched["data"], *map(matched.get, list(named)[1:]))
-
-
-def score_on_validation(roles: Roles, per_class: int | None, generator: np.random.Generator) -> None:
-    """On val/, else on the pictures that `per_class` leaves out or, if it uses up a class, on a fifth of each."""
-    counts = np.unique(roles.train.labels, return_counts=True)[1]
-    kind = "training" if roles.validation is None else "validation"
-    if roles.validation is not None:
-        roles.test, roles.validation = roles.validation, None
-    elif per_class is None or counts.min() <= per_class:
-        roles.train, roles.test = roles.train.split_off_fifth(generator)
-    else:
-        roles.test = roles.train.where(~roles.train.first_of_each_class(per_class))
-        if len(roles.test) > MAX_VALIDATION:
-            roles.test = roles.test.where(roles.test.first_of_each_class(max(1, MAX_VALIDATION // len(counts))))
-    roles.notes.append(
-        f"Scores are on {len(roles.test):,} {kind} pictures that are not trained on, not on the test set."
-    )
-
-
-def decode(
-    roles: Roles,
-    unscored: LabelledPictures | None,
-    settings: DataSettings,
-    preparation: Preparation,
-    memory: int,
-    overlap: Overlap,
-) -> Splits:
+def decode(roles: Roles, settings: DataSettings, preparation: Preparation, memory: int, overlap: Overlap) -> Splits:
     first_pass, added = FirstPass(memory), roles.held_out if settings.train_on_held_out else None
     train = first_pass.read(roles.train if added is None else roles.train + added, preparation)
     test = None if roles.test is None else first_pass.read(roles.test, replace(preparation, centre=settings.test_crop))
     held_out = None if roles.held_out is None else first_pass.read(roles.held_out, preparation)
-    hidden = None if unscored is None else first_pass.read(unscored, preparation, keep=False)
     refuse_broken(first_pass.problems)
-    if test and roles.test and settings.test_crop < 1:  # a copy is known by its pixels, so it must be prepared alike
+    # Copies are known by their pixels, so all that is compared is read, and prepared alike.
+    hidden = (
+        None if roles.unscored is None or settings.allow_overlap else FirstPass(0).read(roles.unscored, preparation)
+    )
+    if test and roles.test and settings.test_crop < 1:
         test = test._replace(digests=FirstPass(0).read(roles.test, preparation).digests)
     scored = "validation" if settings.validation else "test"
     if held_out is not None:

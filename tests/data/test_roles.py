@@ -78,6 +78,7 @@ def test_copies_of_test_pictures_are_not_trained_on(three, test_crop):
     splits = load_data(three, test_crop=test_crop)
     assert marks(splits)[::2] == [[0, 1, 2, 3], [4, 5]]
     assert "Left out 1 training pictures that are also test pictures." in splits.notes
+    assert marks(load_data(three, validation=True))[:2] == [[0, 1, 2, 3], [4, 5]]
 
 
 def test_overlapping_arrays_are_kept_apart():

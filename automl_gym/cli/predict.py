@@ -26,11 +26,14 @@ class Settings:
     device: str = RunSettings.device
     """cpu, cuda, cuda:1, mps, or auto for a CUDA GPU where there is one."""
 
-    def __post_init__(self) -> None:
-        if not self.pictures:
-            raise ValueError("name at least one picture or folder to label")
-        if self.out is not None and self.out.suffix.lower() != ".csv":
-            raise ValueError(f"--out must end in .csv, which {self.out} does not")
+
+def check(settings: Settings) -> None:
+    if not settings.pictures:
+        raise ValueError("name at least one picture or folder to label")
+    if settings.out is not None:
+        if settings.out.suffix.lower() != ".csv":
+            raise ValueError(f"--out must end in .csv, which {settings.out} does not")
+        refuse_existing(settings.out, settings.overwrite)
 
 
 def run(settings: Settings) -> None:
@@ -39,8 +42,7 @@ def run(settings: Settings) -> None:
     from automl_gym.experiments.predicting import COLUMNS, label_rows, open_classifier
     from automl_gym.runs.spreadsheets import as_cell, save_csv
 
-    if settings.out is not None:
-        refuse_existing(settings.out, settings.overwrite)
+    check(settings)
     problems: list[str] = []
     classifier = open_classifier(settings.model, settings.network)
     rows = label_rows(classifier, settings.pictures, settings.device, problems, show=settings.out is not None)

@@ -95,3 +95,9 @@ def test_the_exported_graph_agrees_with_the_classifier(photos):
     (logits,) = session.run(None, {"pictures": (images / 255).numpy()})
     np.testing.assert_allclose(logits, Classifier.load("run")(images).detach(), atol=1e-4)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(photos.classes)
+
+
+def test_a_shipped_upscaler_is_exported_by_name(tmp_path):
+    assert main(["export", "--model", "fast", "--scale", "3", "--rgb", "--out", str(tmp_path / "fast.onnx")]) == 0
+    session = onnxruntime.InferenceSession(tmp_path / "fast.onnx")
+    assert session.run(None, {"rgb": np.zeros((1, 3, 5, 7), np.float32)})[0].shape == (1, 3, 15, 21)

@@ -13,13 +13,13 @@ import numpy as np
 import skimage.data
 import torch
 import tyro
-from automl_gym.sr.shipped import NAMES
 from PIL import Image
 
 from automl_gym.cli import upscale
-from automl_gym.data.copies import PNG
+from automl_gym.data.copies import PNG_LEVEL
 from automl_gym.sr import Upscaler
 from automl_gym.sr.export import open_session
+from automl_gym.sr.shipped import NAMES
 from benchmarks.timing import print_table, race
 
 
@@ -33,7 +33,7 @@ def measure(model: str, photo: Path) -> list[str]:
     def script() -> None:
         planes = session.run(None, {"rgb": read()})[0][0]
         levels = np.rint(planes.clip(0, 1) * 255).astype(np.uint8)
-        Image.fromarray(np.stack(list(levels), axis=2)).save(out, **PNG.options)
+        Image.fromarray(np.stack(list(levels), axis=2)).save(out, compress_level=PNG_LEVEL)
 
     def command() -> None:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):

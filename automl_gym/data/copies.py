@@ -1,18 +1,19 @@
 """Writing a changed picture with all else that its `Original` held, or saying why a format cannot."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
 from .originals import Frame, Original
 
 Tag = ExifTags.Base
-Tile = tuple[int, int, np.ndarray]  # top, left and samples [h, w, C]
+PNG_LEVEL = 3  # zlib's usual level triples the time
 MAX_TIFF_BYTES = 2**32 - 2**20
 
 
@@ -26,8 +27,8 @@ class Format:
 
 ALPHA, CMYK, DEEP, WIDE, PAGES, ANIMATION = "transparency", "CMYK", "16 bits", "32 bits", "pages", "animation"
 METADATA, GREY_PROFILE, COLOURS = "EXIF and colour profile", "grey colour profile", "over 256 colours"
-# Lossy formats at their usual quality would blur away what a network adds. zlib's usual level triples the time.
-PNG = Format("PNG", {COLOURS, METADATA, GREY_PROFILE, ALPHA, DEEP, ANIMATION}, options={"compress_level": 3})
+# Lossy formats at their usual quality would blur away what a network adds.
+PNG = Format("PNG", {COLOURS, METADATA, GREY_PROFILE, ALPHA, DEEP, ANIMATION}, options={"compress_level": PNG_LEVEL})
 TIFF = Format("TIFF", {COLOURS, METADATA, GREY_PROFILE, ALPHA, DEEP, WIDE, CMYK, PAGES})
 JPEG = Format("JPEG", {COLOURS, METADATA, GREY_PROFILE, CMYK}, 65500, {"quality": 95})
 FORMATS = {
@@ -78,16 +79,7 @@ def check_format(kind: Format, original: Original, scale: int) -> None:
         raise ValueError(f"a side would be {longest:,} pixels, and {kind.name}'s limit is {kind.longest_side:,}")
     if kind is TIFF and scale**2 * sum(frame.samples.nbytes for frame in original.frames) > MAX_TIFF_BYTES:
         raise ValueError("the result would be over TIFF's limit of 4 GB")
-    encode(kind, original, [as_image(frame.samples[:1, :1], frame.mode) for frame in original.frames])
-
-
-def assemble(frame: Frame, scale: int, tiles: Iterable[Tile]) -> Image.Image:
-    """The tiles as one picture of `scale` times the frame's size."""
-    pixel, (height, width, _) = as_image(frame.samples[:1, :1], frame.mode), frame.samples.shape
-    canvas = Image.new(pixel.mode, (width * scale * pixel.width, height * scale))
-    for top, left, samples in tiles:
-        canvas.paste(as_image(samples, frame.mode), (left * pixel.width, top))
-    return canvas
+    encode(kind, original, [frame.samples[:1, :1] for frame in original.frames])
 
 
 def is_deep_colour(samples: np.ndarray) -> bool:
@@ -102,12 +94,15 @@ def as_image(samples: np.ndarray, mode: str) -> Image.Image:
     return Image.frombytes(mode, (width * samples.itemsize, height), np.ascontiguousarray(samples).data)
 
 
-def encode(kind: Format, original: Original, images: Sequence[Image.Image]) -> bytes:
-    """The file's content, from `assemble`'s picture for each frame."""
+def encode(kind: Format, original: Original, pictures: Sequence[np.ndarray]) -> bytes:
+    """The file's content, with new samples for each of the original's frames."""
     first, file = original.frames[0], io.BytesIO()
     options = kind.options | metadata_options(kind, original)
+    if kind is PNG and len(pictures) == 1:
+        return still_png(pictures[0], options)
     if kind is PNG and is_deep_colour(first.samples):
-        return deep_png(images, options)
+        raise ValueError("an animation in 16-bit colour cannot be kept")
+    images = [as_image(samples, frame.mode) for samples, frame in zip(pictures, original.frames, strict=True)]
     if ALPHA not in kind.holds and first.mode.endswith("A"):  # and it is opaque
         images = [image.convert(first.mode[:-1]) for image in images]
     if original.plays is not None:
@@ -134,6 +129,10 @@ def metadata_options(kind: Format, original: Original) -> dict[str, Any]:
     exif.update(options.get("exif", {}))
     if kind.name in ("WEBP", "AVIF") and "dpi" in options:
         exif.update({Tag.XResolution: options["dpi"][0], Tag.YResolution: options["dpi"][1], Tag.ResolutionUnit: 2})
+    if kind is TIFF and Tag.ExifOffset in exif:  # Pillow would write a dangling pointer to this, which only JPEG needs
+        exif[Tag.ExifOffset] = {
+            tag: value for tag, value in exif[Tag.ExifOffset].items() if tag != ExifTags.IFD.Interop
+        }
     if kind is TIFF and "xmp" in options:
         exif[Tag.XMLPacket] = options["xmp"]
     if kind is PNG:
@@ -149,18 +148,17 @@ def metadata_options(kind: Format, original: Original) -> dict[str, Any]:
     return options | ({"exif": exif.tobytes()} if exif else {})
 
 
-def deep_png(images: Sequence[Image.Image], options: dict[str, Any]) -> bytes:
-    """libpng's file, with the metadata that Pillow would have written put in after its header."""
-    import imagecodecs
+def still_png(samples: np.ndarray, options: dict[str, Any]) -> bytes:
+    """libpng's file, with the metadata that Pillow would have written put in after its header.
 
-    if len(images) > 1:
-        raise ValueError("an animation in 16-bit colour cannot be kept")
-    image, shell, header = images[0], io.BytesIO(), 33
-    image.crop((0, 0, 1, 1)).save(shell, "PNG", **options)
+    libpng writes 16-bit colour, and with one filter for all rows it takes two thirds of Pillow's time.
+    """
+    shell, header = io.BytesIO(), 33
+    Image.new("L" if samples.shape[2] < 3 else "RGB", (1, 1)).save(shell, "PNG", **options)
     metadata = shell.getvalue()[header : shell.getvalue().rindex(b"IDAT") - 4]
-    samples = np.frombuffer(image.tobytes(), np.uint16).reshape(image.height, image.width // 2, -1)
-    content = bytes(imagecodecs.png_encode(samples, level=options["compress_level"]))
-    return content[:header] + metadata + content[header:]
+    samples = samples.ravel().reshape(samples.shape)  # contiguous, even along an axis of one
+    content = memoryview(imagecodecs.png_encode(samples, level=PNG_LEVEL, filter=imagecodecs.PNG.FILTER.PAETH))
+    return b"".join([content[:header], metadata, content[header:]])
 
 
 def declare_16_bits(file: io.BytesIO, frames: Sequence[Frame]) -> None:

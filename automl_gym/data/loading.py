@@ -121,9 +121,7 @@ def decode(roles: Roles, settings: DataSettings, preparation: Preparation, memor
     held_out = None if roles.held_out is None else first_pass.read(roles.held_out, preparation)
     refuse_broken(first_pass.problems)
     # Copies are known by their pixels, so all that is compared is read, and prepared alike.
-    hidden = (
-        None if roles.unscored is None or settings.allow_overlap else FirstPass(0).read(roles.unscored, preparation)
-    )
+    hidden = FirstPass(0).read(roles.unscored, preparation) if roles.unscored and not settings.allow_overlap else None
     if test and roles.test and settings.test_crop < 1:
         test = test._replace(digests=FirstPass(0).read(roles.test, preparation).digests)
     scored = "validation" if settings.validation else "test"

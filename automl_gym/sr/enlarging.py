@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from automl_gym.data import list_images
-from automl_gym.data.copies import FORMATS, Tile, assemble, check_format, encode, format_of, lossless_suffix
+from automl_gym.data.copies import FORMATS, check_format, encode, format_of, lossless_suffix
 from automl_gym.data.levels import choose_levels
 from automl_gym.data.originals import Frame, read_original
 from automl_gym.runs import write_atomically
 from automl_gym.sr.pair_files import without_enlargements
 from automl_gym.sr.shipped import NAMES
-from automl_gym.sr.upscaler import Upscaler
+from automl_gym.sr.upscaler import Tile, Upscaler, assemble_tiles
 
 MAX_OUTPUT_PIXELS = 2**30
 
@@ -89,8 +89,9 @@ class Enlarger:
                 progress((number + top / (len(frame.samples) * self.scale)) / len(original.frames))
                 yield top, left, samples
 
-        images = [assemble(frame, self.scale, tiles(number, frame)) for number, frame in enumerate(original.frames)]
-        write_atomically(target.resolve(), encode(format_of(target), original, images))
+        frames = enumerate(original.frames)
+        pictures = [assemble_tiles(tiles(number, frame), frame.samples, self.scale) for number, frame in frames]
+        write_atomically(target.resolve(), encode(format_of(target), original, pictures))
         return target
 
 

@@ -5,18 +5,19 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from automl_gym.data import Preparation, list_images
-from automl_gym.data.reading import opened, shown_size
+from automl_gym.data.reading import UnreadableImage, opened, shown_size
 
 _ENDINGS = re.compile(r"([_-](hr|gt|lr|lq)\d?|[_-]?x\d[mdw]?)+$")  # 0001x2 and a_LR2 are versions of 0001 and a_HR
 _SMALL_FILE = re.compile(r"[_-](lr|lq)\d?$", re.IGNORECASE)
 _SMALL_FOLDER = re.compile(r"(?<![a-z])(lr|lq|low)(res|bic|(?![a-z]))", re.IGNORECASE)
-_ENLARGED = re.compile(r"(.*)-x[234]", re.DOTALL)
+_ENLARGED = re.compile(r"(.*)-x([234])", re.DOTALL)
 _THUMBNAIL = Preparation((1, 8, 8))
 _THUMBNAIL_TOLERANCE = 6  # levels, on average
 
@@ -50,9 +51,19 @@ def find_pair_files(folder: Path, scale: int) -> list[PairFiles]:
 
 
 def without_enlargements(paths: Sequence[Path]) -> list[Path]:
-    """Leaves out each NAME-x2 that lies beside NAME, as `upscale` writes it."""
-    stems = {(path.parent, name) for path in paths for name in (path.stem, path.name)}
-    return [path for path in paths if not ((m := _ENLARGED.fullmatch(path.stem)) and (path.parent, m[1]) in stems)]
+    """Leaves out what `upscale` made of the others: each NAME-x2 that is twice the size of a NAME, and so on."""
+    by_name = defaultdict(list)
+    for path in paths:
+        for name in (path.stem, path.name):
+            by_name[name].append(path)
+
+    def is_enlargement(path: Path) -> bool:
+        named = _ENLARGED.fullmatch(path.stem)
+        with suppress(UnreadableImage):
+            return bool(named and any(_ratio(PairFiles(path, low)) == int(named[2]) for low in by_name[named[1]]))
+        return False
+
+    return [path for path in paths if not is_enlargement(path)]
 
 
 def _subject(path: Path) -> str:

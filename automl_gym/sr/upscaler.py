@@ -1,6 +1,6 @@
 """A trained network at work on colour pictures of any size."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -20,6 +20,7 @@ from automl_gym.sr.shipped import DEFAULT, NAMES, shipped_path
 
 MODEL_FILE = "model.safetensors"
 TILE = 256
+Tile = tuple[int, int, np.ndarray]  # top, left and samples [h, w, C]
 
 
 class Upscaler:
@@ -85,14 +86,11 @@ class Upscaler:
         """uint8 RGB `[H, W, 3]` to `[H * scale, W * scale, 3]`."""
         if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             raise ValueError(f"expected uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}")
-        output = np.empty((image.shape[0] * self.scale, image.shape[1] * self.scale, 3), np.uint8)
-        for top, left, part in self.tiles(image, tile):
-            output[top : top + part.shape[0], left : left + part.shape[1]] = part
-        return output
+        return assemble_tiles(self.tiles(image, tile), image, self.scale)
 
     def tiles(
         self, samples: np.ndarray, tile: int = TILE, *, levels: tuple[float, float] | None = None
-    ) -> Iterator[tuple[int, int, np.ndarray]]:
+    ) -> Iterator[Tile]:
         """The output in pieces, each with its top and left. A piece sees all that can affect it, so no seam shows.
 
         `samples` are `[H, W, 1]` or `[H, W, 3]`, and keep their type. `levels` are black and white, by default 0 and
@@ -147,6 +145,14 @@ class OnnxEngine:
         if (versions := [weight._version for weight in self.network.parameters()]) != self._versions:
             self._session, self._versions = open_session(self.network, torch.get_num_threads()), versions
         return torch.from_numpy(self._session.run(None, {"rgb": pictures.contiguous().cpu().numpy()})[0])
+
+
+def assemble_tiles(tiles: Iterable[Tile], small: np.ndarray, scale: int) -> np.ndarray:
+    height, width, channels = small.shape
+    large = np.empty((height * scale, width * scale, channels), small.dtype)
+    for top, left, part in tiles:
+        large[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return large
 
 
 def mean_quality(outputs: Iterator[np.ndarray], pairs: Sequence[Pair], scale: int) -> dict[str, float]:

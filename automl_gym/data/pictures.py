@@ -88,7 +88,7 @@ class FilePictures(Pictures):
 
     def origins(self) -> list[Hashable]:
         real_folder = functools.cache(os.path.realpath)  # resolving every file of a large set would take a minute
-        return [(real_folder(folder), name) for folder, name in map(os.path.split, self.paths)]
+        return [(real_folder(folder + sep), name) for folder, sep, name in (p.rpartition(os.sep) for p in self.paths)]
 
 
 @dataclass(frozen=True)

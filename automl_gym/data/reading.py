@@ -45,14 +45,22 @@ def known_formats() -> tuple[str, ...]:
     return (*FORMATS, "HEIF")
 
 
+def identified(file: str | Path | BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:  # importing the HEIF plug-in takes as long as decoding 500 small pictures
+        return Image.open(file, formats=known_formats())
+
+
 @contextmanager
 def opened(file: str | Path | BinaryIO, name: str | None = None) -> Iterator[Image.Image]:
     """Opens a picture. Any failure to decode it within the block raises `UnreadableImage`."""
-    formats, path = known_formats(), name or file
+    path = name or file
     try:
-        with Image.open(file, formats=formats) as image:
+        with identified(file) as image:
             yield image
     except UnidentifiedImageError as error:
+        formats = known_formats()
         if "HEIF" not in formats and str(path).lower().endswith(HEIC_SUFFIXES):
             raise UnreadableImage(f'{path}: HEIC needs an extra: pip install "automl-gym[heic]"') from error
         raise UnreadableImage(f"{path}: not a picture in any of the formats {', '.join(formats)}") from error

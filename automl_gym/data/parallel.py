@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import statistics
 import time
+import timeit
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -57,9 +58,8 @@ def choose_workers(work: Callable[[Pictures], object], pictures: Pictures) -> Wo
 
 
 def seconds_for(work: Callable[[Pictures], object], pictures: Pictures) -> float:
-    started = time.thread_time()
-    work(pictures)
-    return time.thread_time() - started
+    """The quicker of two tries: with cold caches a tiny picture would pass for one that threads speed up."""
+    return min(timeit.repeat(lambda: work(pictures), timer=time.thread_time, repeat=2, number=1))
 
 
 def map_in_chunks(

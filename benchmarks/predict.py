@@ -2,11 +2,11 @@
 
 import argparse
 import multiprocessing
-import resource
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import psutil
 import timm
 import torch
 from PIL import Image
@@ -31,13 +31,12 @@ def write_photos(folder, size, count):
         first.with_stem(str(number)).hardlink_to(first)
 
 
-def ours(name, side, folder, device):
+def load_classifier(name, side, folder, device):
     network = timm.create_model(name, num_classes=10)
     recipe, preparation = {"name": name, "classes": 10}, Preparation((3, side, side))
     path = Path(folder, "classifier.safetensors")
     Classifier(network, mean=MEAN, std=STD, classes="0123456789", recipe=recipe, preparation=preparation).save(path)
-    classifier = Classifier.load(path).to(device)
-    return lambda: classifier.predict(folder)
+    return Classifier.load(path).to(device)
 
 
 def plain(name, side, folder, device, workers):
@@ -57,7 +56,8 @@ def measure(name, side, size, count, device):
     with tempfile.TemporaryDirectory() as folder:
         write_photos(folder, size, count)
         loops = {workers: plain(name, side, folder, device, workers) for workers in (0, torch.get_num_threads())}
-        times = race({"ours": ours(name, side, folder, device), **loops}, seconds=0, rounds=3)
+        classifier = load_classifier(name, side, folder, device)
+        times = race({"ours": lambda: classifier.predict(folder), **loops}, seconds=0, rounds=3)
     ratios = (f"{times[workers] / times['ours']:.2f}×" for workers in loops)
     return [f"{name} at {side}", "{}×{}".format(*size), f"{count / times['ours']:,.0f}", *ratios]
 
@@ -66,8 +66,9 @@ def peak_memory(count):
     """In MB, of a process of its own. The network is tiny, so that the pictures would show if they were kept."""
     with tempfile.TemporaryDirectory() as folder:
         write_photos(folder, (96, 96), count)
-        ours("test_resnet", 96, folder, "cpu")()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        predictions = load_classifier("test_resnet", 96, folder, "cpu").predict_each(folder)
+        process = psutil.Process()
+        return max(process.memory_info().rss for _ in predictions) / 2**20
 
 
 def main():

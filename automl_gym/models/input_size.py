@@ -29,7 +29,7 @@ def build_for_size(
         network = build_model(name, image_size=size, **options)
         if _failure(network, channels, (1, 1) if crops else size) is None:
             return network, None
-    failure = None
+    failure: Exception | None = None
     for candidate in _candidates(size, _patch_side(name) if network is None else 1, config and config.input_size[1:]):
         try:
             built = build_model(name, image_size=candidate, **options) if network is None else network

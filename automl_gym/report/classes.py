@@ -20,18 +20,18 @@ LONGEST_NAME = 24
 
 
 def accuracy_figures(result: Mapping[str, Any], scored_on: str = "Test") -> dict[str, str]:
-    """The headline, by name. Where the classes are so uneven that it matters, the balanced accuracy comes first."""
-    plain = {f"{scored_on} accuracy": f"{result['test_accuracy']:.2%}"}
-    balanced = result.get("balanced_accuracy")
-    if balanced is None or abs(balanced - result["test_accuracy"]) < VISIBLE_GAP:
-        return plain
-    return {f"Balanced {scored_on.lower()} accuracy": f"{balanced:.2%}"} | plain
+    """The headline, by name. Where uneven classes set the balanced accuracy apart, it has both, the lower first."""
+    plain, balanced = result["test_accuracy"], result.get("balanced_accuracy")
+    figures = {f"{scored_on} accuracy": plain}
+    if balanced is not None and abs(balanced - plain) >= VISIBLE_GAP:
+        figures[f"Balanced {scored_on.lower()} accuracy"] = balanced
+    return {name: f"{figures[name]:.2%}" for name in sorted(figures, key=figures.__getitem__)}
 
 
 def accuracy_sentence(result: Mapping[str, Any], scored_on: str = "Test") -> str:
     """The headline for a terminal."""
-    (name, figure), *rest = accuracy_figures(result, scored_on).items()
-    return f"{name} {figure}" + "".join(f" (the mean over classes; {plain} of all pictures)" for _, plain in rest)
+    first, *rest = (f"{name} {figure}" for name, figure in accuracy_figures(result, scored_on).items())
+    return first + "".join(f" ({other.lower()})" for other in rest)
 
 
 def save_mistakes(folder: Path, scored: ImageSet, mistakes: Sequence[Mapping[str, Any]]) -> None:

@@ -23,7 +23,7 @@ def test_scores_agree_with_scikit_learn():
 def test_a_model_that_knows_one_class_is_not_flattered(tmp_path):
     labels, classes = torch.tensor([0] * 12 + [1]), ["<b>common</b>", "稀"]
     result = {"test_accuracy": 12 / 13, **class_scores(labels, 0 * labels, torch.full((13,), 0.9), classes)}
-    assert accuracy_sentence(result).startswith("Balanced test accuracy 50.00% (")
+    assert accuracy_sentence(result) == "Balanced test accuracy 50.00% (test accuracy 92.31%)"
     assert accuracy_sentence({"test_accuracy": 0.5, "balanced_accuracy": 0.5}) == "Test accuracy 50.00%"
 
     pictures = (torch.zeros(13, 300, 8, 3, dtype=torch.uint8).numpy(), labels.numpy())

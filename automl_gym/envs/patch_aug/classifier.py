@@ -137,9 +137,10 @@ class Classifier(nn.Module):
         if module is None and description["recipe"] is None:
             raise ValueError("this file holds the weights of a module of your own: pass one of its class as `module`")
         if module is None:
-            module = build_model(**description["recipe"]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        preparation = description.get("preparation") and Preparation.from_json(description["preparation"])
-        return cls(module, **description | {"preparation": preparation})
+            module = build_model(**description["recipe"]).to(memory_format=torch.channels_last)
+        options = dict(description)
+        stored = options.pop("preparation", None)
+        return cls(module, preparation=stored and Preparation.from_json(stored), **options)
 
     def save(self, path: str | Path) -> None:
         """As safetensors, under the network's own parameter names."""

@@ -71,7 +71,7 @@ def _named_network(
     """The network, and the `Classifier`'s options that follow from it."""
     recipe: dict[str, Any] = {"name": name, "classes": classes, "channels": channels}
     network, input_size = build_for_size(**recipe, size=size, pretrained=pretrained, seed=seed, crops=crops)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     return network, {"recipe": recipe | {"image_size": input_size or size}, "input_size": input_size}
 
 

@@ -23,7 +23,7 @@ def random_resized_crop(images: Tensor, generator: np.random.Generator) -> Tenso
 def draw_sides(count: int, generator: np.random.Generator) -> np.ndarray:
     """Widths and heights [count, 2], as shares of the image's: the first attempt that fits, or else the whole."""
     areas = generator.uniform(*AREAS, (count, ATTEMPTS))
-    aspects = np.exp(generator.uniform(*np.log(ASPECTS), (count, ATTEMPTS)))
+    aspects = np.exp(generator.uniform(np.log(ASPECTS[0]), np.log(ASPECTS[1]), (count, ATTEMPTS)))
     attempts = np.sqrt(np.stack([areas * aspects, areas / aspects], axis=2))
     attempts = np.concatenate([attempts, np.ones((count, 1, 2))], axis=1)
     return attempts[np.arange(count), (attempts <= 1).all(axis=2).argmax(axis=1)]

@@ -3,6 +3,7 @@ from .a2c import Independent as Independent
 from .agent import Agent as Agent
 from .agent import Learner as Learner
 from .agent import Trainer as Trainer
+from .auto import Auto as Auto
 from .mappo import MAPPO as MAPPO
 from .policy import Policy as Policy
 from .settings import LearnerSettings as LearnerSettings

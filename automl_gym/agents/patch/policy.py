@@ -11,18 +11,20 @@ from automl_gym.envs.patch_aug.actions import ContinuousActions
 from .distributions import Choice, ChoiceWithMagnitude
 from .networks import PatchNetwork, RunningScale
 
-Output = Literal["logits", "values", "actions"]
+Output = Literal["logits", "values"]
 
 
 class Policy(nn.Module):
     """π(a | o, s), shared by all agents: it standardises an observation, and `network` gives for each agent
 
     - "logits": a distribution, from which the action is drawn;
-    - "values": each discrete action's Q, of which the highest is taken;
-    - "actions": a continuous action's numbers, from -1 to 1, which are clipped and brought to run from 0 to 1.
+    - "values": each discrete action's Q, of which the highest is taken.
 
-    With `alone` it sees only the agent's own features. With `blind` it sees zeros.
+    With `alone` it sees only the agent's own features. With `blind` it sees zeros. With a `team_size` it has a `prior`
+    [agents, actions], which is added to the logits.
     """
+
+    prior: Tensor
 
     def __init__(
         self,
@@ -33,16 +35,18 @@ class Policy(nn.Module):
         output: Output = "logits",
         alone: bool = False,
         blind: bool = False,
+        team_size: int | None = None,
     ) -> None:
         super().__init__()
-        if output != "logits" and actions.discrete != (output == "values"):
-            wanted = 'actions="paper" or "graded"' if output == "values" else 'actions="continuous"'
-            raise ValueError(f"this agent needs {wanted}, and the env has {actions.kind} actions")
+        if output == "values" and not actions.discrete:
+            raise ValueError('Q-learning needs actions="paper" or "graded", and the env has continuous ones')
         self.actions, self.features, self.hidden = actions, features, hidden
         self.output, self.alone, self.blind = output, alone, blind
+        self.team_size = team_size
         self.patch_scale, self.image_scale = RunningScale(features), RunningScale(features)
-        outputs = 3 * (len(actions.ops) + 1) if output == "logits" and not actions.discrete else actions.size
+        outputs = actions.size if actions.discrete else 3 * (len(actions.ops) + 1)
         self.network = PatchNetwork(features, hidden, outputs, alone=alone)
+        self.register_buffer("prior", torch.zeros(team_size, outputs) if team_size else None)
 
     @classmethod
     def for_env(cls, env: BatchedEnv, *, alone: bool = False, **options: Any) -> Self:
@@ -50,7 +54,7 @@ class Policy(nn.Module):
         return cls(env.actions, features=features, alone=alone, **options).to(env.device)
 
     def describe(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("features", "hidden", "output", "alone", "blind")}
+        return {name: getattr(self, name) for name in ("features", "hidden", "output", "alone", "blind", "team_size")}
 
     def standardise(self, seen: Observation, *, update: bool = False) -> Observation:
         """With `update`, the moving averages take this observation in first."""
@@ -70,6 +74,5 @@ class Policy(nn.Module):
     def predict(self, seen: Observation, generator: torch.Generator | None = None) -> Tensor:
         """Actions [B, agents] for a raw observation. With no generator, the likeliest."""
         outputs = self.network(self.standardise(seen)).float()
-        if self.output == "actions":
-            return (outputs.clamp(-1, 1) + 1) / 2
+        outputs = outputs if self.prior is None else outputs + self.prior
         return self.distribution(outputs).sample(generator if self.output == "logits" else None)

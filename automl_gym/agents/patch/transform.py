@@ -27,10 +27,15 @@ from .policy import Policy
 from .policy_file import LEARNER, load_policy, save_policy
 
 MAX_WORKERS = 1024
+# Changes of tone over a whole image, which hide nothing and move nothing, and the share of images that get one.
+SAFE_OPERATIONS, SAFE_SHARE = ("contrast", "color", "brightness", "sharpness"), 0.75
 
 
 class PatchAugment(nn.Module):
-    """`images, labels = transform(images, labels)`: random patches as built, or a trained policy from `load`.
+    """`images, labels = transform(images, labels)`: a fixed policy as built, or a trained one from `load`.
+
+    By default it is the safe policy that `auto` starts from. Given a `grid` or `operations`, it is random patches:
+    each patch of that grid, by default 2×2, draws from those operations, by default the paper's fifteen.
 
     Images are uint8 [B, C, H, W]. Labels are integers [B], which need `classes`, or weights [B, classes]; they come
     back as weights, which `torch.nn.functional.cross_entropy` takes as they are. Given no labels, it returns only the
@@ -43,15 +48,18 @@ class PatchAugment(nn.Module):
     def __init__(
         self,
         *,
-        grid: int | tuple[int, int] = 2,
+        grid: int | tuple[int, int] | None = None,
         classes: int | None = None,
         magnitude: Magnitude = None,
         probability: float | None = None,
-        operations: Operations = OPERATIONS,
+        operations: Operations | None = None,
         seed: int | None = None,
     ) -> None:
         super().__init__()
-        shape = as_grid(grid, MAX_GRID, MAX_GRID)
+        if grid is None and operations is None:
+            grid, operations, probability = 1, SAFE_OPERATIONS, SAFE_SHARE if probability is None else probability
+        shape = as_grid(2 if grid is None else grid, MAX_GRID, MAX_GRID)
+        operations = OPERATIONS if operations is None else operations
         self.game = Game(grid=shape, magnitude=magnitude, probability=probability, operations=operations)
         self.classes, self.seed = classes, seed
         # This process's calls, then each worker's. Workers end with their epoch, so they count in shared memory.

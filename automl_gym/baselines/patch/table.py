@@ -7,6 +7,7 @@ from automl_gym.baselines.extras import resolve
 from automl_gym.runs.plugins import load_plugin
 
 AGENTS = {
+    "auto": "agents.patch:Auto",
     "mappo": "agents.patch:MAPPO",
     "a2c": "agents.patch:A2C",
     "independent": "agents.patch:Independent",

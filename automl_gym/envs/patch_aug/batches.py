@@ -63,9 +63,9 @@ class Batches:
         self._rows = {False: rows, True: rows[~np.isin(rows, self.withheld)]}  # by whether some are withheld
 
     def __getitem__(self, position: int) -> Batch:
-        indices = self._indices(position)
+        indices = self.rows(position)
         images = self.data.take(indices)
-        self.data.prefetch(self._indices(position + 1))
+        self.data.prefetch(self.rows(position + 1))
         generator = np.random.default_rng([self.seed, Stream.BATCH, position, self.rank])
         tops, lefts = generator.integers(2 * self.pad + 1, size=(2, self.size))
         mirrored = generator.integers(1 + self.flip, size=self.size)
@@ -84,7 +84,8 @@ class Batches:
         count = min(count, len(rows) // self.size)
         return map(self.data.take, rows[: count * self.size].reshape(count, self.size))
 
-    def _indices(self, position: int) -> np.ndarray:
+    def rows(self, position: int) -> np.ndarray:
+        """Which of the images are in that batch."""
         early = position < self.withheld_until
         first = (position * self.ranks + self.rank) * self.size
         passes, places = np.divmod(np.arange(first, first + self.size), len(self._rows[early]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -160,6 +161,11 @@ class BatchedEnv:
     def batch(self) -> Batch:
         """The current mini-batch, before the agents act."""
         return self._current().batch
+
+    @property
+    def rows(self) -> np.ndarray:
+        """[B]: the current images' places in the training set."""
+        return self._batches.rows(self.position)
 
     @property
     def scene(self) -> Scene:

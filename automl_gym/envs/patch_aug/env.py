@@ -18,6 +18,7 @@ from torch import nn
 from automl_gym.augment import OPERATIONS, Magnitude, Operations
 
 from .core import BatchedEnv
+from .frozen import FrozenEnv
 from .parts import Part
 from .rewards import Reward
 from .settings import EnvSettings
@@ -227,6 +228,12 @@ class PatchAugEnv(ParallelEnv):
         twin._view(self.batched.fork(), self.render_mode)
         twin.agents = list(self.agents)
         twin._action_space.np_random.bit_generator.state = self._action_space.np_random.bit_generator.state
+        return twin
+
+    def frozen_view(self) -> Self:
+        """An env for evaluation beside this one: it sees the same classifier as it trains, and trains nothing."""
+        twin = object.__new__(type(self))
+        twin._view(FrozenEnv(self.batched), self.render_mode)
         return twin
 
     def _team_of(self, image: int) -> list[str]:

@@ -14,6 +14,7 @@ from automl_gym.runs import seeded
 
 from .classifier import Classifier, evaluating
 from .recipe import batch_norms
+from .stand_ins import StandIns
 from .tally import refuse_non_finite
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -47,6 +48,7 @@ class Target:
     ) -> None:
         self.classifier, self.optimizer, self.scheduler = classifier, optimizer, scheduler
         self.plain_loss, self.smoothing = loss, smoothing
+        self._stand_ins = StandIns(classifier.network)
         self._trained: nn.Module = nn.parallel.DistributedDataParallel(classifier) if distributed else classifier
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -60,13 +62,12 @@ class Target:
         """Logits in "train" or "eval" mode. The network is left as it was, and only `weights` record gradients."""
         if mode not in ("train", "eval"):
             raise ValueError(f'mode must be "train" or "eval", got {mode!r}')
-        network = self.classifier.network
-        tensors = {name: buffer.clone() for name, buffer in network.named_buffers()}
+        stand_ins, weights = self._stand_ins, dict(weights or {})
         if torch.is_grad_enabled():
-            tensors |= {name: weight.detach() for name, weight in network.named_parameters()}
-        inside = {f"network.{name}": tensor for name, tensor in (tensors | dict(weights or {})).items()}
-        with self._training(seed), evaluating(network) if mode == "eval" else nullcontext():
-            return torch.func.functional_call(self.classifier, inside, images, {"in_training": True})
+            weights = {name: weight.detach() for name, weight in stand_ins.weights.items()} | weights
+        in_mode = evaluating(self.classifier.network) if mode == "eval" else nullcontext()
+        with self._training(seed), in_mode, stand_ins.using(stand_ins.copies_of_buffers(), weights):
+            return self.classifier(images, in_training=True)
 
     def pixel_gradient(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
         """What `step` leaves in `images.grad`, without the step."""
@@ -80,7 +81,7 @@ class Target:
 
         If `watched`, the block sees the network as it was before the pass, and can do it no harm.
         """
-        buffers = _Buffers(self.classifier.network) if watched else None
+        before = self._stand_ins.copies_of_buffers() if watched else []
         with torch.enable_grad(), self._training(seed):
             logits = self._trained(images, in_training=True)
             losses = self.loss(logits, labels)
@@ -88,35 +89,34 @@ class Target:
                 refuse_non_finite(losses.sum().item())
             self.optimizer.zero_grad()
             losses.mean().backward()
-        trained = TrainingPass(logits.detach(), losses.detach())
-        if buffers is None:
-            yield trained
-        else:
-            after = _Buffers(self.classifier.network)
-            buffers.restore()
-            with self.protected(seed, buffers):
-                yield trained
-            after.restore()
+        try:
+            with self.protected(seed, [each.clone() for each in before]) if watched else nullcontext():
+                yield TrainingPass(logits.detach(), losses.detach())
+        except BaseException:
+            for buffer, was in zip(self._stand_ins.buffers(), before, strict=False):
+                buffer.copy_(was)
+            raise
         self.optimizer.step()
         if self.scheduler is not None:
             self.scheduler.step()
 
     @contextmanager
-    def protected(self, seed: int, buffers: "_Buffers | None" = None) -> Iterator[None]:
+    def protected(self, seed: int, buffers: list[Tensor] | None = None) -> Iterator[None]:
         """For the user's code: whatever passes it makes, the statistics, modes and gradients are put back."""
-        network = self.classifier.network
-        buffers = buffers or _Buffers(network)
-        modes = [(layer, layer.training) for layer in network.modules()]
-        gradients = [(weight, weight.grad) for weight in network.parameters()]
+        stand_ins = self._stand_ins
+        modes = [(layer, layer.training) for layer in stand_ins.layers]
+        gradients = [(weight, weight.grad) for weight in stand_ins.weights.values()]
         for weight, _ in gradients:
             weight.grad = None
         try:
-            with seeded(seed, self.classifier.scale.device):
+            with (
+                seeded(seed, self.classifier.scale.device),
+                stand_ins.using(buffers or stand_ins.copies_of_buffers(), {}),
+            ):
                 yield
         finally:
-            buffers.restore()
             for layer, training in modes:
-                layer.training = training
+                vars(layer)["training"] = training
             for weight, gradient in gradients:
                 weight.grad = gradient
 
@@ -169,24 +169,6 @@ class Target:
             self.classifier.network.train()
         with seeded(seed, self.classifier.scale.device):
             yield
-
-
-class _Buffers:
-    """A snapshot of BatchNorm's statistics and any other buffers.
-
-    It makes one call for each type: a deep network has hundreds of buffers, and each copy would be a launch on a GPU.
-    """
-
-    def __init__(self, module: nn.Module) -> None:
-        by_type: dict[torch.dtype, list[Tensor]] = {}
-        for buffer in module.buffers():
-            by_type.setdefault(buffer.dtype, []).append(buffer)
-        self.saved = [(buffers, torch.cat([each.flatten() for each in buffers])) for buffers in by_type.values()]
-
-    def restore(self) -> None:
-        for buffers, flat in self.saved:
-            parts = flat.split([buffer.numel() for buffer in buffers])
-            torch._foreach_copy_(buffers, [part.view_as(buffer) for part, buffer in zip(parts, buffers, strict=True)])
 
 
 def count_logits(classifier: Classifier, loss: Loss, data: ImageSet, seed: int) -> int:

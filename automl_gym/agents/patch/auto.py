@@ -1,0 +1,166 @@
+"""The default agent: it starts from a policy that is safe, and leaves it only on evidence from held-out pictures.
+
+For the first part of a run, some batches try each operation on whole images, and some images have random patches
+covered. The reward says which of these would help. Then it settles on one policy for the rest of the run:
+
+- If covering patches helps, and the classifier's evidence lies in a few patches that can be told by their looks, the
+  classifier has taken a shortcut. The policy learns to cover those patches.
+- Otherwise, any operation that helps clearly is applied to up to half the images.
+- Any of the safe operations that clearly harms is dropped.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from automl_gym.envs.patch_aug import PatchAugEnv
+from automl_gym.envs.patch_aug.actions import GRADES, GradedActions
+from automl_gym.runs import seeded
+
+from .agent import Learner
+from .distributions import Choice
+from .policy import Policy
+from .settings import PolicySettings
+from .shortcuts import learn_to_cover
+from .transform import SAFE_OPERATIONS, SAFE_SHARE
+
+COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
+COVERED_SHARE = 0.3  # of the patches of an image on trial
+MOST_TRIALS = 80
+HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
+# Mean rewards, in units of the rewards' root mean square, and the standard errors by which they must be clear of 0.
+HELPS, COVERING_HELPS, HARMS, CLEAR = 0.25, 0.1, -0.15, 3.0
+NEVER = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoSettings(PolicySettings):
+    trials: float = 0.06
+    """The share of the steps that are trials, of which there are at most 80. Each costs about three steps."""
+    search: float = 0.25
+    """The share of the run after which the policy is settled."""
+
+
+class Auto(Learner):
+    """Build its env as `PatchAugEnv(data, **Auto.game)`. Keywords are the fields of `AutoSettings`."""
+
+    Settings = AutoSettings
+    supports_distributed = True
+    game: ClassVar[dict[str, Any]] = {
+        "grid": 4,
+        "actions": "graded",
+        "whole_image": True,
+        "features": "none",
+        "observe": ("appearance", "position"),
+        "reward": "held-out",
+        "withhold": AutoSettings.search,
+    }
+
+    def __init__(self, env: PatchAugEnv, *, seed: int = 0, **settings: Any) -> None:
+        super().__init__(env, seed=seed, **settings)
+        core = self.env
+        if not isinstance(core.actions, GradedActions):
+            raise ValueError(
+                f"auto plays graded actions, and the env has {core.actions.kind} ones. Build it as "
+                "PatchAugEnv(data, **Auto.game), or choose another agent, such as mappo"
+            )
+        with seeded(seed):
+            options = {"hidden": self.settings.hidden, "blind": self.settings.blind}
+            self.policy = Policy.for_env(core, team_size=core.team_size, **options)
+        self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
+        self._generator = torch.Generator(core.device)
+        # For each operation on a whole image, and then for covering patches: the count, sum and sum of squares.
+        self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
+        self._covers = False
+
+        self._end = round(self.settings.search * core.total_steps)
+        start, count = self._end // 3, min(round(self.settings.trials * core.total_steps), MOST_TRIALS)
+        self._trials = {start + number * (self._end - start) // count for number in range(count)}
+        self._safe = torch.tensor([op in SAFE_OPERATIONS for op in core.ops], device=core.device)
+        self._set_prior(self._safe, torch.zeros(len(core.ops), device=core.device))
+
+    def advance(self) -> None:
+        env = self.env
+        if env.steps == self._end and env.training:
+            self._settle()
+        generator, trial = self.seeded_generator(self._generator, env.position), env.steps in self._trials
+        for _ in range(env.game.rounds - 1):  # it has no use for more than the last
+            env.step(torch.zeros(env.batch_size, env.team_size, dtype=torch.int64), check=False)
+        if trial:
+            self._try_out(generator)
+        elif self._covers:
+            env.step(self.policy.predict(env.observe(), generator), check=False, reward=False)
+        else:  # nothing depends on the observation, so it is not worked out
+            actions = Choice(self.policy.prior.expand(env.batch_size, -1, -1)).sample(generator)
+            env.step(actions, check=False, reward=False)
+
+    def _try_out(self, generator: torch.Generator) -> None:
+        """A quarter of the images have patches covered, a quarter get any operation, and half get promising ones."""
+        env, count = self.env, len(self.env.ops)
+        rows = torch.arange(env.batch_size, device=env.device)
+        covered, promising = (rows % 4 == 0) | (not env.game.whole_image), rows % 4 >= 2
+        mean, error = self._estimates()
+        promise = ((mean + 2 * error)[:-1] / 0.1).expand(env.batch_size, -1)
+        ops = Choice(promise * promising[:, None]).sample(generator)
+        draws = torch.rand(env.batch_size, env.team_size, generator=generator, device=env.device)
+        actions = self._cover * (covered[:, None] & (draws < COVERED_SHARE))
+        if env.game.whole_image:
+            actions[:, -1] = ~covered * (1 + GRADES * ops + (GRADES * draws[:, -1]).long())
+        rewards = env.step(actions, check=False).rewards
+        # The scale drifts as the classifier learns. It is taken from the images whose operations were not singled out.
+        scale = ((rewards.square() * ~promising).sum() / (~promising).sum()).sqrt().clamp(min=1e-12)
+        scaled = (rewards / scale).clamp(-4, 4)
+        self._evidence.index_add_(1, torch.where(covered, count, ops), torch.stack([scaled**0, scaled, scaled**2]))
+
+    def _estimates(self) -> tuple[Tensor, Tensor]:
+        """Each choice's mean reward and its standard error, as if four rewards of ±1 had come first."""
+        count, total, squares = self._evidence
+        mean = total / (count + 4)
+        return mean, (((squares + 4) / (count + 4) - mean.square()) / (count + 4)).sqrt()
+
+    def _settle(self) -> None:
+        env = self.env
+        if env.ranks > 1:
+            torch.distributed.all_reduce(self._evidence)
+        mean, error = self._estimates()
+        clear, kept = mean.abs() > CLEAR * error, self._safe & ~((mean < HARMS) & (mean.abs() > CLEAR * error))[:-1]
+        helping = (mean * (clear & (mean > HELPS)))[:-1]
+        self._set_prior(kept, torch.zeros_like(helping))
+        if self._cover and clear[-1] and mean[-1] > COVERING_HELPS:
+            self._covers = learn_to_cover(env, self.policy, self._cover, self.seed)
+        if not self._covers:
+            self._set_prior(kept, helping)
+
+    def _set_prior(self, safe: Tensor, helping: Tensor) -> None:
+        """Patches are left alone. A whole image gets one of the `helping` operations, or a `safe` one, or none."""
+        helped = HELPED_SHARE * helping / helping.sum().clamp(min=NEVER)
+        usual = (1 - helped.sum()) * SAFE_SHARE * safe / len(SAFE_OPERATIONS)
+        chances = torch.zeros_like(self.policy.prior)
+        if self.env.game.whole_image:
+            chances[-1, 1:] = (helped + usual).repeat_interleave(GRADES) / GRADES
+        chances[:, 0] = 1 - chances.sum(1)
+        self.policy.prior.copy_(chances.clamp(min=NEVER).log())
+
+    def metrics(self) -> dict[str, float]:
+        """What the trials have shown so far, in units of the rewards' size, and whether a shortcut is being covered."""
+        mean = self._estimates()[0]
+        return {"covering_gain": mean[-1].item(), "best_gain": mean[:-1].max().item(), "covers": float(self._covers)}
+
+    def saved_networks(self) -> nn.Module:
+        return self.policy
+
+    def load_networks(self, weights: dict[str, Tensor]) -> None:
+        """A loaded policy is settled already."""
+        super().load_networks(weights)
+        self._trials, self._end, self._covers = set(), -1, bool(self.policy.network.head[-1].weight.any())
+
+    def state_dict(self) -> dict[str, Any]:
+        return copy.deepcopy({"policy": self.policy.state_dict(), "evidence": self._evidence, "covers": self._covers})
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.policy.load_state_dict(state["policy"])
+        self._evidence.copy_(state["evidence"])
+        self._covers = state["covers"]

@@ -1,0 +1,69 @@
+"""Teaching a policy to cover the patches that a classifier leans on, once held-out pictures show that it should not.
+
+A team's reward says little about which of its patches earned it. The classifier's gradient by the pixels says so for
+every patch at once, but costs a pass and fades as the shortcut is unlearnt. So it is read once, and the policy learns
+to know those patches by their looks.
+"""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from automl_gym.augment import Augmented
+from automl_gym.envs.patch_aug import BatchedEnv, Observation
+from automl_gym.envs.patch_aug.parts import by_patch
+
+from .policy import Policy
+
+IMAGES, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 768, 200, 64, 0.01
+LEANED_ON = 1.5  # times an even share of the image's evidence
+MISS_COST = 3.0  # of leaving such a patch, against covering another: a shortcut that shows is still learnt
+SHARPNESS = 4.0
+CONCENTRATION = 1.8  # of the evidence in the covered patches, under which the classifier leans on no patches at all
+
+
+def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> bool:
+    """Makes patches choose the action `cover` where the evidence is. Where none stand out, it changes nothing."""
+    learner, generator = copy.deepcopy(policy), torch.Generator().manual_seed(seed)
+    seen, evidence = _survey(env)
+    seen = learner.standardise(seen, update=True)
+    leaned_on = (evidence > LEANED_ON).float()
+    optimizer = torch.optim.Adam(learner.network.parameters(), RATE)
+    with torch.enable_grad():
+        for _ in range(UPDATES):
+            rows = torch.randint(len(evidence), (IMAGES_IN_AN_UPDATE,), generator=generator)
+            logits = learner.network(Observation(seen.patches[rows, : env.patches], seen.image[rows]))[..., cover]
+            optimizer.zero_grad()
+            binary_cross_entropy_with_logits(logits, leaned_on[rows], 1 + (MISS_COST - 1) * leaned_on[rows]).backward()
+            optimizer.step()
+    with torch.no_grad():
+        for parameter in learner.network.head[-1].parameters():
+            parameter.mul_(SHARPNESS)
+        learner.prior[: env.patches, cover] = 0
+        learner.prior[env.patches :, cover] = -1e4  # the network has not been taught about whole images
+        covered = learner.network(seen)[:, : env.patches, cover].sigmoid()
+        concentration = (covered * evidence).sum() / covered.sum().clamp(min=1)
+        if env.ranks > 1:  # each has seen other images, and all must end with one policy
+            for tensor in (concentration, *learner.state_dict().values()):
+                torch.distributed.broadcast(tensor, 0)
+    if concentration > CONCENTRATION:
+        policy.load_state_dict(learner.state_dict())
+    return bool(concentration > CONCENTRATION)
+
+
+def _survey(env: BatchedEnv) -> tuple[Observation, Tensor]:
+    """The coming batches' observations, and each patch's share of its image's evidence [n, N], of which 1 is even."""
+    observations, shares = [], []
+    with env.frozen():
+        for _ in range(-(-IMAGES // env.batch_size)):
+            scene, pixels = env.scene, env.scene.images.float().requires_grad_()
+            with torch.enable_grad():
+                (gradient,) = torch.autograd.grad((scene.classify(pixels) * scene.labels).sum(), pixels)
+            contrast = pixels.detach() - pixels.detach().mean((2, 3), keepdim=True)
+            evidence = by_patch((gradient * contrast).abs().sum(1, keepdim=True), scene.grid)[..., 0]
+            observations.append(env.observe())
+            shares.append(evidence / evidence.mean(1, keepdim=True).clamp(min=1e-20))
+            env.train_on(Augmented(scene.images, scene.labels))  # which only moves on, as the env is frozen
+    return Observation(*map(torch.cat, zip(*observations, strict=True))), torch.cat(shares)

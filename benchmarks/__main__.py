@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-TIMINGS = ("kernel", "step", "adapters", "loading", "predict", "search_speed", "commands")
+TIMINGS = ("kernel", "step", "adapters", "loading", "predict", "upscale", "search_speed", "commands")
 
 for name in TIMINGS:
     print(f"## {name}\n", flush=True)

@@ -79,7 +79,7 @@ def main():
     header = ["Network", "Files", "Ours, pictures a second", "No workers", "A worker for each thread"]
     print_table(header, (measure(*case, device) for case in CASES))
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = ([f"{count:,}", f"{pool.submit(peak_memory, count).result():.0f}"] for count in (500, 4000))
+        rows = ([f"{count:,}", f"{pool.submit(peak_memory, count).result():.0f}"] for count in (500, 12_000))
         print_table(["Files", "Peak memory, MB"], rows)
 
 

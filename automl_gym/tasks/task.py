@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from automl_gym.data import Splits, load_data
+from automl_gym.data import Splits
 from automl_gym.envs.patch_aug import HeldOutReward, PatchAugEnv
 from automl_gym.runs import seeded
 

@@ -65,7 +65,7 @@ class MAPPO(Learner):
             else torch.optim.SGD(weights, rate, momentum=0.9, weight_decay=1e-4, nesterov=True)
         )
         self._generator = torch.Generator(self.env.device)
-        self._rounds_played = 0
+        self._chosen, self._rounds_played = settings, 0
         self._episode: list[Experience] = []
         self._metrics = {"entropy": self.policy.distribution(self.policy.network.head[-1].bias.detach()).entropy()}
 
@@ -163,7 +163,7 @@ class MAPPO(Learner):
     def state_dict(self) -> dict[str, Any]:
         state = {"networks": self.networks.state_dict(), "optimizer": self._optimizer.state_dict()}
         progress = {"steps": self._rounds_played, "metrics": self.metrics(), "episode": list(map(list, self._episode))}
-        return copy.deepcopy(state) | progress
+        return copy.deepcopy(state) | progress | {"settings": dict(vars(self.settings))}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.networks.load_state_dict(state["networks"])
@@ -172,6 +172,9 @@ class MAPPO(Learner):
         self._episode = [Experience(*(part.to(self.env.device) for part in step)) for step in state["episode"]]
         if "metrics" in state:
             self._metrics = {name: torch.tensor(value) for name, value in state["metrics"].items()}
+        # A run keeps the defaults that it began with. Format version 1 did not store them.
+        began_with = state.get("settings", {"learning_rate": 1e-3, "entropy_weight": 1e-3})
+        self.settings = self.Settings(**began_with | self._chosen)
 
 
 def advantages(reward: Tensor, values: Tensor, gamma: float, gae_lambda: float) -> Tensor:

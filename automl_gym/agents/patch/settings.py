@@ -52,6 +52,8 @@ class LearnerSettings(PolicySettings):
 
 @dataclass(frozen=True, kw_only=True)
 class MAPPOSettings(LearnerSettings):
+    learning_rate: float = 6e-3
+    entropy_weight: float = 0.015
     gae_lambda: float = 0.95
     clip: float = 0.2
     """How far from 1 an agent's probability ratio is rewarded for moving."""

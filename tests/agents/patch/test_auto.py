@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+
+from automl_gym import PatchAugEnv, tasks
+from automl_gym.agents.patch import Auto, PatchAugment
+from automl_gym.agents.patch.transform import SAFE_OPERATIONS
+from automl_gym.baselines.patch.fixed import NoAugmentation
+from automl_gym.runs import load_state, save_state, seeded
+from automl_gym.tasks.task import tiny_network
+from tests.patch_envs import tiny_data, tiny_env, weights
+
+
+def env_of(task, **options):
+    """A task's pictures, in auto's own game."""
+    with seeded(0):
+        settings = {"model": tiny_network(), "batch_size": 64, "epochs": 16, "pad": 0, "flip": False}
+        return PatchAugEnv(tasks.TASKS[task].puzzle().data, **Auto.game | settings | options)
+
+
+@pytest.fixture(scope="module")
+def on_tags():
+    return Auto(env_of("tag-v0", grid=3), trials=0.12).learn()
+
+
+def test_it_finds_a_shortcut_and_covers_it(on_tags):
+    plain = NoAugmentation(env_of("tag-v0")).learn()
+    assert on_tags.env.evaluate()["accuracy"] > plain.env.evaluate()["accuracy"] + 0.3
+    has_tag = tasks.TASKS["tag-v0"].puzzle().answers[on_tags.env.rows, 0] > 0
+    covered = on_tags.predict()[:, :9] > 0
+    assert covered[has_tag].float().mean() > 0.9
+    assert covered[~has_tag].float().mean() < 0.25
+
+
+def test_what_it_found_is_in_its_file(on_tags, tmp_path):
+    on_tags.save(tmp_path / "policy")
+    loaded = Auto.load(tmp_path / "policy", on_tags.env)
+    assert torch.equal(loaded.predict(deterministic=True), on_tags.predict(deterministic=True))
+    assert loaded.metrics()["covers"] == 1
+    assert PatchAugment.load(tmp_path / "policy")(*on_tags.env.batch[:2])[1].amax(1).mean() < 0.95  # mixed labels
+
+
+def paid_for(operation, amount):
+    def reward(feedback):
+        noise = np.random.default_rng(feedback.seed).normal(size=len(feedback.images))
+        return torch.from_numpy(noise) + amount * (feedback.applied[:, -1] == operation)
+
+    env = tiny_env(data=tiny_data(96), batch_size=96, epochs=40, **Auto.game | {"reward": reward})
+    chances = Auto(env, trials=0.3, search=0.5).learn(21).policy.prior.exp()
+    assert chances[:-1, 0].min() > 0.999  # patches are left alone
+    return dict(zip(env.ops, chances[-1, 1:].view(-1, 3).sum(1).tolist(), strict=True))
+
+
+def test_it_moves_only_on_evidence():
+    safe = {op: 0.75 / 4 * (op in SAFE_OPERATIONS) for op in tiny_env().ops}
+    assert paid_for(3, 0) == pytest.approx(safe, abs=1e-4)
+    assert paid_for(3, 1) == pytest.approx({op: share / 2 for op, share in safe.items()} | {"invert": 0.5}, abs=1e-4)
+    assert paid_for(9, -2) == pytest.approx(safe | {"brightness": 0}, abs=1e-4)
+
+
+@pytest.mark.parametrize("stop", [4, 6, 9])
+def test_it_resumes_bit_for_bit(stop, tmp_path):
+    envs = [tiny_env(**Auto.game) for _ in range(2)]
+    agent, resumed = (Auto(env, trials=0.2) for env in envs)
+    agent.learn(stop)
+    save_state(tmp_path / "state", {"env": envs[0].state_dict(), "agent": agent.state_dict()}, kind="test")
+    state = load_state(tmp_path / "state", kind="test")
+    envs[1].load_state_dict(state["env"])
+    resumed.load_state_dict(state["agent"])
+    assert agent.learn().metrics() == resumed.learn().metrics()
+    assert torch.equal(*(weights(env.model) for env in envs))
+
+
+def test_it_says_which_game_it_needs():
+    with pytest.raises(ValueError, match=r"PatchAugEnv\(data, \*\*Auto.game\)"):
+        Auto(tiny_env())
+
+
+def test_the_default_transform_hides_nothing_and_mixes_no_labels():
+    images, labels = torch.from_numpy(tiny_data()[0]).permute(0, 3, 1, 2), torch.eye(3)[tiny_data()[1]]
+    transform = PatchAugment(seed=0)
+    changed, same_labels = transform(images, labels)
+    assert (transform.game.grid, transform.game.operations) == ((1, 1), SAFE_OPERATIONS)
+    assert torch.equal(same_labels, labels)
+    assert not torch.equal(changed, images)

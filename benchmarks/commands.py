@@ -15,7 +15,8 @@ from benchmarks.timing import print_table
 COMPANIONS = "import torch, torchvision, numba, pettingzoo"
 FIRST_STEP = """
 import os, sys
-from automl_gym.cli import main, training
+from automl_gym.cli import main
+from automl_gym.experiments import training
 advance = training.Training.advance
 training.Training.advance = lambda self: (advance(self), os._exit(0))
 main(sys.argv[1:])
@@ -23,12 +24,13 @@ main(sys.argv[1:])
 # Prints the seconds of the whole training loop, with its log, scores, Grad-CAM and checkpoints.
 TIMED_LOOP = """
 import sys, time
-from automl_gym.cli import augment, main
-def train(*arguments, train=augment.train):
+from automl_gym.cli import main
+from automl_gym.experiments import recording
+def train(*arguments, train=recording.train):
     started = time.perf_counter()
-    train(*arguments)
+    yield from train(*arguments)
     print(time.perf_counter() - started)
-augment.train = train
+recording.train = train
 main(sys.argv[1:])
 """
 JOBS = {

@@ -125,7 +125,7 @@ def conclude(training: Training, monitor: Monitor, run: Run) -> dict[str, Any]:
         },
         "op_share": env.tally.late_shares(),
         "entropy": training.metrics().get("entropy"),
-        "warning": collapse_warning(log),
+        "warning": collapse_warning(log) if training.job.command == "augment" else None,
         "notes": env.data.notes,
         "device": str(env.device),
         "agent_settings": repr(agent_settings) if dataclasses.is_dataclass(agent_settings) else None,

@@ -20,7 +20,7 @@ def bench_report(record: RunRecord) -> Page:
     if record.result is None:
         page.note(f"This benchmark has not finished. These are its first {len(runs)} runs.")
     if runs:
-        page.text("A score of 0 is that of random choices, and 1 is that of an oracle who is told the task's secret.")
+        page.text("A score of 0 is that of random choices, and 1 that of the task's oracle or its best fixed policy.")
         _add_leaderboard(page, aggregate_rows(runs))
         page.section("Task by task")
         caption = "Means over seeds, with 95% intervals by Student's t. A run that diverged counts as guessing."

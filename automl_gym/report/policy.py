@@ -51,7 +51,7 @@ def add_policy_map(page: Page, folder: Path, heading: str = "What the policy fou
             ("One result", zip(map(shown, tensors["changed"]), whole, strict=True)),
         ],
         "The final policy changes a red patch more than random choices would, and a blue patch less. Under each map "
-        "is its usual operation on the reddest patch, and how many times more it changes that patch's pixels."
+        "is its usual operation on the most attacked patch, and its change there as a multiple of random's."
         + (" Under each result is the whole-image agent's usual operation." if any(whole) else ""),
     )
 

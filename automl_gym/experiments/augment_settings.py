@@ -14,7 +14,7 @@ from automl_gym.experiments.presets import STUDIES, TRAINING_PRESETS
 from automl_gym.experiments.upgrades import upgrade_training
 from automl_gym.runs.settings import RunSettings, options_of
 
-DEFAULT_AGENT = "auto" if "auto" in AGENTS else "mappo"
+DEFAULT_AGENT = "auto"
 AGENT_HELP = f"{', '.join(AGENTS)}, policy:FILE.json, or your own as module:Class."
 PRESET_HELP = f"The paper's training settings, which your flags override: {', '.join(TRAINING_PRESETS)}."
 STUDY_HELP = f"Also its studies: {', '.join(STUDIES)}."

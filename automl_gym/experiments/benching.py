@@ -32,7 +32,7 @@ from automl_gym.report.bench import bench_report
 from automl_gym.runs import Result, Run, read_run, save_csv, write_atomically
 from automl_gym.runs.folder import REPORT
 from automl_gym.runs.ranks import Ranks
-from automl_gym.tasks import TASKS
+from automl_gym.tasks import BUILT_IN, TASKS
 from automl_gym.tasks.search import SEARCH_TASKS
 from automl_gym.tasks.task import BuiltInTask, RealTask
 
@@ -72,7 +72,7 @@ def run_bench(settings: BenchSettings, callback: Callback | None = None) -> Resu
 
 
 def task_names(settings: BenchSettings) -> list[str]:
-    names = list(dict.fromkeys(settings.tasks)) or [name for name in TASKS if isinstance(TASKS[name], BuiltInTask)]
+    names = list(dict.fromkeys(settings.tasks)) or list(BUILT_IN)
     known = dict.fromkeys([*TASKS, *SEARCH_TASKS])
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"tasks must be among {', '.join(known)}, got {unknown[0]!r}")

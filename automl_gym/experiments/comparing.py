@@ -9,7 +9,7 @@ from automl_gym.experiments.augment_settings import AugmentSettings, ClassifierS
 from automl_gym.experiments.augmenting import introduce, load_splits
 from automl_gym.experiments.jobs import AugmentJob
 from automl_gym.experiments.methods import Method, read_methods
-from automl_gym.experiments.options import make_settings, with_options
+from automl_gym.experiments.options import make_settings, with_game, with_options
 from automl_gym.experiments.recording import Callback
 from automl_gym.experiments.training import policy_list
 from automl_gym.experiments.trials import RESULTS_CSV, Trial, check_sweep, folder_name, rehearse, run_trials, train_in
@@ -88,12 +88,13 @@ def settings_of(method: Method, settings: CompareSettings, grid: int | None) -> 
     game = {
         name: value for name, value in AugmentSettings.implied_by(method.options).items() if name not in settings.chosen
     }
-    own = game | ({} if grid is None else {"grid": grid}) | method.options
-    for name in sorted(own.keys() & COMMON):
-        if storable(own[name]) != storable(shared.get(name)):
+    own = ({} if grid is None else {"grid": grid}) | method.options
+    for name in sorted((game | own).keys() & COMMON):
+        if storable((game | own)[name]) != storable(shared.get(name)):
             flag = f"--{name.replace('_', '-')}"
             raise ValueError(
                 f"method {method.label!r} sets {flag}, which all methods must share: give it to compare itself"
             )
     # The pictures reach each worker once, decoded, so a trial carries only their names.
-    return with_options(AugmentSettings(), shared | own | {name: storable(shared[name]) for name in PICTURES})
+    common = with_options(AugmentSettings(), shared | {name: storable(shared[name]) for name in PICTURES})
+    return with_game(common, game, own)

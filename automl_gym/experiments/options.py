@@ -25,7 +25,7 @@ def make_settings(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
         given, resumed = resuming(kind, given)
     chosen = resumed | with_presets(kind, given)
     refuse_unknown(implied := kind.implied_by(chosen), defaults)
-    return with_options(defaults, implied | chosen)
+    return with_game(defaults, implied, chosen)
 
 
 def read_flags(kind: type[RunSettings], words: Sequence[str], program: str) -> dict[str, Any]:
@@ -71,6 +71,16 @@ def with_options(settings: Any, options: Mapping[str, Any]) -> Any:
         elif field.name in options:
             changes[field.name] = as_declared(options[field.name], hints[field.name])
     return dataclasses.replace(settings, **changes)
+
+
+def with_game(settings: Any, game: Mapping[str, Any], chosen: Mapping[str, Any]) -> Any:
+    """With the options of an agent's `game` where none are `chosen`. If the two clash, the error says whose is whose."""
+    try:
+        return with_options(settings, {**game, **chosen})
+    except ValueError as error:
+        with_options(settings, chosen)  # raises if the mistake is in these alone
+        asked = ", ".join(f"{name}={value!r}" for name, value in game.items() if name not in chosen)
+        raise ValueError(f"{error}. The agent asks for {asked}: choose another, such as mappo") from error
 
 
 def as_declared(value: Any, hint: Any) -> Any:

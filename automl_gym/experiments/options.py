@@ -74,7 +74,7 @@ def with_options(settings: Any, options: Mapping[str, Any]) -> Any:
 
 
 def with_game(settings: Any, game: Mapping[str, Any], chosen: Mapping[str, Any]) -> Any:
-    """With the options of an agent's `game` where none are `chosen`. If the two clash, the error says whose is whose."""
+    """With the options of an agent's `game` where none are `chosen`. A clash of the two is explained."""
     try:
         return with_options(settings, {**game, **chosen})
     except ValueError as error:

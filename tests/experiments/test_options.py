@@ -25,9 +25,9 @@ class Settings(RunSettings):
     preset: tuple[str, ...] = ()
     recipe: Recipe = field(default_factory=Recipe)
 
-    presets: ClassVar = {"long": {"epochs": 99, "mirror": True}, "wide": {"grids": (1, 2)}}
-    may_differ: ClassVar = RunSettings.may_differ | {"preset"}
-    may_grow: ClassVar = frozenset({"budget"})
+    presets: ClassVar[dict] = {"long": {"epochs": 99, "mirror": True}, "wide": {"grids": (1, 2)}}
+    may_differ: ClassVar[frozenset] = RunSettings.may_differ | {"preset"}
+    may_grow: ClassVar[frozenset] = frozenset({"budget"})
 
     @classmethod
     def from_version_1(cls, options):

@@ -43,7 +43,11 @@ class AugmentJob(Job):
         settings, (channels, height, width) = self.settings, data.train.shape
         options = vars(settings.env) | {name: part for name, part in self.parts.items() if name != "agent"}
         if not isinstance(options["model"], str):
-            sizes = {"classes": len(data.train.classes), "channels": channels, "image_size": (height, width)}
+            sizes: dict[str, Any] = {
+                "classes": len(data.train.classes),
+                "channels": channels,
+                "image_size": (height, width),
+            }
             with seeded(settings.seed):
                 options["model"] = own_network(options["model"], **sizes)
         if isinstance(listed := options["operations"], tuple):

@@ -51,7 +51,8 @@ class Monitor:
 
     def _choices(self, batch: Batch, actions: Tensor, since: int) -> dict[str, Any]:
         """What the tally does not count, from the last batch alone."""
-        env, names, record = self.env, self.env.tally.ops, dict[str, Any]()
+        env, names = self.env, self.env.tally.ops
+        record: dict[str, Any] = {}
         ops = env.actions.operations(actions)
         chosen = ops + (len(names) - len(env.ops))  # indices into `names`, which begin with none if that is an action
         if (strengths := env.actions.strengths(actions, seed=0)) is not None and (ops >= 0).any():
@@ -90,5 +91,5 @@ def collapse_warning(log: list[dict[str, Any]]) -> str | None:
         return None
     return (
         f"The policy has collapsed: it ends by choosing {op} for {share:.0%} of patches. Such a policy usually does "
-        "worse than --agent random. Try another --reward, or a tighter --agent-options max_divergence=NATS."
+        "worse than --agent random. Try --agent auto, another --reward, or --agent-options max_divergence=NATS."
     )

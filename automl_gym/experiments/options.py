@@ -20,7 +20,8 @@ def make_settings(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
     """An option that is not given comes from a preset, else from the run that is resumed, else from its default."""
     defaults = kind()
     refuse_unknown(options, defaults)
-    given, resumed = dict(options), {}
+    given = dict(options)
+    resumed: dict[str, Any] = {}
     if given.get("resume") and given.get("out") is not None and (Path(given["out"]) / SETTINGS).is_file():
         given, resumed = resuming(kind, given)
     chosen = resumed | with_presets(kind, given)
@@ -54,7 +55,8 @@ def resuming(kind: type[RunSettings], given: dict[str, Any]) -> tuple[dict[str, 
 
 def with_presets(kind: type[RunSettings], options: Mapping[str, Any]) -> dict[str, Any]:
     """The options of each preset that `options` names, in order, and then `options` themselves."""
-    names, combined = options.get("preset") or (), {}
+    names = options.get("preset") or ()
+    combined: dict[str, Any] = {}
     for name in [names] if isinstance(names, str) else names:
         if name not in kind.presets:
             raise ValueError(f"preset must be one of {', '.join(kind.presets)}, got {name!r}")

@@ -20,7 +20,7 @@ def curve(log: Log, name: str) -> tuple[list[float], list[Any]]:
 
 def scalars(record: Mapping[str, Any]) -> dict[str, float]:
     """A record's numbers. Those of a group get its name in front, as in op_share/rotate."""
-    found = {}
+    found: dict[str, float] = {}
     for name, value in record.items():
         if isinstance(value, Mapping):
             found |= {f"{name}/{part}": number for part, number in scalars(value).items()}

@@ -60,7 +60,7 @@ def admit(folder: Path, command: str, settings: RunSettings, data: Any, code: Ma
 
 def stored_options(folder: Path, kind: type[RunSettings]) -> StoredOptions:
     path, known = folder / SETTINGS, options_of(kind())
-    wrote = {}
+    wrote: dict[str, Any] = {}
     for name, value in load_json(path, kind="settings", version=SETTINGS_VERSION)["settings"].items():
         wrote |= value if isinstance(value, dict) and name not in known else {name: value}
     is_version_1 = parse_json(path.read_bytes(), path)["format_version"] == 1

@@ -34,7 +34,7 @@ class RunRecord:
     command: str
     settings: dict[str, Any]
     log: list[dict[str, Any]]
-    result: Result | None
+    result: dict[str, Any] | None
 
 
 def read_run(folder: str | Path) -> RunRecord:

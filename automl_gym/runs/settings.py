@@ -57,7 +57,7 @@ class RunSettings:
 
 def options_of(settings: Any) -> dict[str, Any]:
     """Every option by name. A field that is made by a dataclass, such as `env`, is a group of further options."""
-    options = {}
+    options: dict[str, Any] = {}
     for field in fields(settings):
         value = getattr(settings, field.name)
         options |= options_of(value) if is_dataclass(field.default_factory) else {field.name: value}

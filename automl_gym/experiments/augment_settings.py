@@ -92,7 +92,8 @@ class ClassifierSettings(LoggedSettings):
 class AugmentSettings(AgentSettings, ClassifierSettings):
     preset: Annotated[tuple[str, ...], tyro.conf.arg(help=PRESET_HELP)] = ()
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = TRAINING_PRESETS
+    command = "augment"
+    presets = TRAINING_PRESETS
 
     @classmethod
     def implied_by(cls, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,7 +111,8 @@ class CompareSettings(SweepSettings, ClassifierSettings):
     chosen: tyro.conf.Suppress[tuple[str, ...]] = ()
     """The options that were given, and so hold for every method, whichever game its agent asks for."""
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = TRAINING_PRESETS | STUDIES
+    command = "compare"
+    presets = TRAINING_PRESETS | STUDIES
 
     @classmethod
     def implied_by(cls, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,6 +137,8 @@ class TaskSettings(AgentSettings):
     task: str = ""
     data: str | None = None
 
+    command = "task"
+
 
 @dataclass(frozen=True, kw_only=True)
 class BenchSettings(SweepSettings):
@@ -147,6 +151,8 @@ class BenchSettings(SweepSettings):
     """How many times each method runs on each task, with the seeds from --seed upwards."""
     data: str | None = None
     """The folder that holds the real tasks' pictures, or that they are downloaded to."""
+
+    command = "bench"
 
 
 def parse_option(option: str) -> tuple[str, Any]:

@@ -109,7 +109,7 @@ def plan_trials(names: list[str], settings: BenchSettings, *, searches: bool) ->
 class TaskJob(Job):
     """The task fixes the game, whichever one the agent asks for. Only its actions may be made continuous."""
 
-    command, scores = "task", CURVE_POINTS
+    scores = CURVE_POINTS
 
     def __init__(self, settings: TaskSettings) -> None:
         self.task = TASKS[settings.task]

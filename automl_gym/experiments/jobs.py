@@ -17,7 +17,6 @@ PLUGGABLE = ("model", "operations", "reward", "observe", "features")
 class Job:
     """An agent, and a way to make its env. `parts` has, by option, what may be a user's own code."""
 
-    command: str
     scores: int | None = None  # how often to score along the way; by default as often as costs little
 
     def __init__(self, settings: AgentSettings, agent: Any) -> None:
@@ -32,8 +31,6 @@ class Job:
 
 
 class AugmentJob(Job):
-    command = "augment"
-
     def __init__(self, settings: AugmentSettings) -> None:
         super().__init__(settings, agent_class(settings.agent))
         options = options_of(settings)

@@ -27,7 +27,7 @@ def train_and_record(training: Training, callback: Callback | None = None, *, sh
     """Starts or resumes the run, and writes everything in its folder but the report."""
     job, settings, ranks = training.job, training.settings, training.ranks
     with (
-        Run.open(job.command, settings, data=training.fingerprint, code=job.fingerprints(), show=show) as run,
+        Run.open(settings.command, settings, data=training.fingerprint, code=job.fingerprints(), show=show) as run,
         open_tensorboard(run.folder, enabled=settings.tensorboard) as to_tensorboard,
     ):
         ranks.any(run.result is not None)  # tells the other processes
@@ -125,7 +125,7 @@ def conclude(training: Training, monitor: Monitor, run: Run) -> dict[str, Any]:
         },
         "op_share": env.tally.late_shares(),
         "entropy": training.metrics().get("entropy"),
-        "warning": collapse_warning(log) if training.job.command == "augment" else None,
+        "warning": collapse_warning(log) if training.settings.command == "augment" else None,
         "notes": env.data.notes,
         "device": str(env.device),
         "agent_settings": repr(agent_settings) if dataclasses.is_dataclass(agent_settings) else None,

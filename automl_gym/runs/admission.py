@@ -30,9 +30,7 @@ def admit(folder: Path, command: str, settings: RunSettings, data: Any, code: Ma
         return
     if not settings.resume:
         raise FileExistsError(f"{folder} already holds a run. Add --resume to continue it, or choose another --out")
-    stored = load_json(folder / SETTINGS, kind="settings", version=SETTINGS_VERSION)
-    if stored["command"] != command:
-        raise ValueError(f"{folder} holds a run of `{stored['command']}`, which `{command}` cannot resume")
+    stored = read_settings(folder, command)
     before = options_of(type(settings)()) | stored_options(folder, type(settings)).today
     changed = {
         name: (storable(before[name]), storable(value))
@@ -58,10 +56,17 @@ def admit(folder: Path, command: str, settings: RunSettings, data: Any, code: Ma
         save_json(folder / SETTINGS, asked, kind="settings", version=SETTINGS_VERSION)
 
 
+def read_settings(folder: Path, command: str | None) -> dict[str, Any]:
+    stored = load_json(folder / SETTINGS, kind="settings", version=SETTINGS_VERSION)
+    if command not in (None, stored["command"]):
+        raise ValueError(f"{folder} holds a run of `{stored['command']}`, which `{command}` cannot resume")
+    return stored
+
+
 def stored_options(folder: Path, kind: type[RunSettings]) -> StoredOptions:
     path, known = folder / SETTINGS, options_of(kind())
     wrote: dict[str, Any] = {}
-    for name, value in load_json(path, kind="settings", version=SETTINGS_VERSION)["settings"].items():
+    for name, value in read_settings(folder, kind.command)["settings"].items():
         wrote |= value if isinstance(value, dict) and name not in known else {name: value}
     is_version_1 = parse_json(path.read_bytes(), path)["format_version"] == 1
     return StoredOptions(wrote, kind.from_version_1(dict(wrote)) if is_version_1 else wrote)

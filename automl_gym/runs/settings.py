@@ -27,6 +27,8 @@ class RunSettings:
     device: str = "auto"
     """cpu, cuda, cuda:1, mps, or auto for a CUDA GPU where there is one."""
 
+    # The command whose settings these are. Those of another command's run are not taken over on resuming.
+    command: ClassVar[str | None] = None
     # These say where and how a run is carried out, not what it computes, so a resumed run may change them.
     may_differ: ClassVar[frozenset[str]] = frozenset(
         {"out", "resume", "checkpoint_seconds", "device", "workers", "scheduler"}

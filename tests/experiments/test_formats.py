@@ -56,6 +56,8 @@ def test_the_old_command_continues_to_the_classifier_that_it_was_heading_for(wor
 def test_an_option_that_differs_is_still_refused(capsys):
     assert main([*AUGMENT, "--agent", "a2c"]) == 1
     assert "agent (--agent) was 'mappo' and is now 'a2c'" in capsys.readouterr().err
+    assert main(["bench", "--out", "augment", "--resume"]) == 1
+    assert "holds a run of `augment`" in capsys.readouterr().err
 
 
 def test_the_policy_loads_as_a_transform_and_as_an_agent():

@@ -10,5 +10,5 @@ gymnasium.register("automl_gym/SRSearch-v0", "automl_gym.envs.sr_search:SRSearch
 pettingzoo.register("parallel", "automl_gym/PatchAug-v0", "automl_gym.envs.patch_aug:PatchAugEnv")
 pettingzoo.register("aec", "automl_gym/PatchAug-v0", "automl_gym.envs.patch_aug.env:aec_env")
 # Named here, since importing their table would import torch.
-for _task in ("tag", "negative", "needle", "lookout", "restore", "signs", "eurosat", "cifar4k", "clothing"):
+for _task in ("tag", "negative", "needle", "lookout", "primer", "signs", "eurosat", "cifar4k", "clothing"):
     pettingzoo.register("parallel", f"automl_gym/{_task}-v0", "automl_gym.tasks:make", kwargs={"name": f"{_task}-v0"})

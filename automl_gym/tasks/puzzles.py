@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from automl_gym.augment import Blend, Draws, Source, Warp
+from automl_gym.augment import Blend, Curve, Draws, Operations, Source, find_operations
 from automl_gym.data import load_data
 from automl_gym.data.digits import PHOTOGRAPHS, divided_photograph, handwritten_digits
 from automl_gym.envs.patch_aug import Observation, Scene
@@ -20,7 +20,7 @@ from automl_gym.envs.patch_aug.parts import appearance
 from .task import Puzzle
 
 SIDE = 18
-HONEST = 0.85  # the share of the training pictures whose telltale colour is not drawn at random
+HONEST = 0.95  # the share of the training pictures whose telltale colour is not drawn at random
 AWAKE = 0.8  # the share of the lookouts that see
 HUES = np.array([colorsys.hsv_to_rgb(label / 10, 1, 1) for label in range(10)])
 
@@ -63,14 +63,14 @@ class Canvas(NamedTuple):
         return torch.from_numpy(HUES[hues]).float()[..., None, None]
 
 
-def puzzle(paint: Callable[[Canvas], tuple[Tensor, Tensor]]) -> Callable[[], Puzzle]:
+def puzzle(draw: Callable[[Canvas], tuple[Tensor, Tensor]]) -> Callable[[], Puzzle]:
     """From a function that gives one split's pictures, from 0 to 1, and their right actions."""
 
-    @functools.wraps(paint)
+    @functools.wraps(draw)
     @functools.cache
     def build() -> Puzzle:
         canvases = [_canvas(split, np.random.default_rng(number)) for number, split in enumerate(SPLITS)]
-        pictures, answers = zip(*map(paint, canvases), strict=True)
+        pictures, answers = zip(*map(draw, canvases), strict=True)
         train, held_out, test = (
             ((255 * each).round().byte().permute(0, 2, 3, 1).numpy(), canvas.labels)
             for each, canvas in zip(pictures, canvases, strict=True)
@@ -103,8 +103,8 @@ def patches_of(pictures: Tensor, grid: int) -> Tensor:
     return pictures.unflatten(3, (grid, -1)).unflatten(2, (grid, -1)).permute(0, 2, 4, 1, 3, 5)
 
 
-def strongest(operation: str, operations: tuple) -> int:
-    return GradedActions([getattr(each, "__name__", each) for each in operations]).encode(operation, 2)
+def strongest(operation: str, operations: Operations) -> int:
+    return GradedActions(list(find_operations(operations))).encode(operation, 2)
 
 
 TAG_OPERATIONS = ("rotate", "brightness", "cutout")
@@ -127,7 +127,7 @@ def negative(canvas: Canvas) -> tuple[Tensor, Tensor]:
     pictures, half = canvas.digits(), torch.arange(len(canvas.labels)) % 2 == 0
     if not canvas.training:
         pictures[half] = 1 - pictures[half]
-    return pictures, half[:, None].expand(-1, 4) * strongest("invert", NEGATIVE_OPERATIONS)
+    return pictures, half[:, None].expand(-1, 9) * strongest("invert", NEGATIVE_OPERATIONS)
 
 
 def repaint(draws: Draws) -> Blend:
@@ -137,15 +137,20 @@ def repaint(draws: Draws) -> Blend:
 NEEDLE_OPERATIONS = ("rotate", "brightness", repaint)
 
 
-@puzzle
-def needle(canvas: Canvas) -> tuple[Tensor, Tensor]:
-    """The digit fills one patch of four, and the others are tinted in a telltale colour."""
+def digit_among_tints(canvas: Canvas) -> tuple[Tensor, Tensor]:
+    """The digit fills one patch of four, and the others are tinted in a telltale colour; and which those are [n, 4]."""
     count = len(canvas.labels)
     pictures = torch.lerp(canvas.photographs, canvas.telltale_colours(), 0.6)
     patch = canvas.draws.integers(4, size=count)
     small = torch.nn.functional.avg_pool2d(canvas.digits(size=1.0), 2)
     patches_of(pictures, 2)[np.arange(count), patch // 2, patch % 2] = small
-    return pictures, torch.from_numpy(patch[:, None] != np.arange(4)) * strongest("repaint", NEEDLE_OPERATIONS)
+    return pictures, torch.from_numpy(patch[:, None] != np.arange(4))
+
+
+@puzzle
+def needle(canvas: Canvas) -> tuple[Tensor, Tensor]:
+    pictures, background = digit_among_tints(canvas)
+    return pictures, background * strongest("repaint", NEEDLE_OPERATIONS)
 
 
 def lookouts_view(scene: Scene) -> Observation:
@@ -156,24 +161,24 @@ def lookouts_view(scene: Scene) -> Observation:
     return Observation(seen, torch.cat([seen[..., :-1].amax(1), seen[..., -1:].mean(1)], 1))
 
 
-def turn(draws: Draws) -> Warp:
-    """A quarter turn, anticlockwise."""
-    return Warp(xx=0, xy=-1, yx=1, yy=0)
+PRIMED = 128  # a patch with no level this high has been primed
 
 
-RESTORE_OPERATIONS = (turn, "invert", "cutout")
+def prime(draws: Draws) -> Curve:
+    """Halves every level, which hides nothing."""
+    return Curve(np.arange(256) // 2)
+
+
+def paint(patches: Tensor) -> Tensor:
+    """One random colour, which sticks only to a patch that has been primed."""
+    colours = torch.randint(256, (len(patches), 3, 1, 1), dtype=torch.uint8).to(patches.device)
+    return torch.where(patches.amax((1, 2, 3), keepdim=True) < PRIMED, colours, patches)
+
+
+PRIMER_OPERATIONS = (prime, paint)
 
 
 @puzzle
-def restore(canvas: Canvas) -> tuple[Tensor, Tensor]:
-    """Each training patch is two moves from its true self: two quarter turns, or one and an inversion."""
-    pictures, count = canvas.digits(), len(canvas.labels)
-    patches = patches_of(pictures, 2)
-    patches[..., 2, 0, :] = 1  # a blue line along the top of each patch shows which way is up
-    inverted = torch.from_numpy(canvas.draws.random((count, 2, 2)) < 0.5)
-    if canvas.training:
-        damaged = 1 - patches.rot90(-1, (4, 5)), patches.rot90(2, (4, 5))
-        patches[:] = torch.where(inverted[..., None, None, None], *damaged)
-    turning, inverting = (strongest(name, RESTORE_OPERATIONS) for name in ("turn", "invert"))
-    second = torch.where(inverted.flatten(1), inverting, turning)
-    return pictures, torch.stack([torch.full_like(second, turning), second], 1)
+def primer(canvas: Canvas) -> tuple[Tensor, Tensor]:
+    pictures, background = digit_among_tints(canvas)
+    return pictures, torch.stack([background * strongest(op, PRIMER_OPERATIONS) for op in ("prime", "paint")], 1)

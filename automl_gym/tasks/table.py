@@ -8,7 +8,7 @@ from .task import BuiltInTask, RealTask, Task
 
 QUICK: dict[str, Any] = {
     "batch_size": 64,
-    "epochs": 20,
+    "epochs": 24,
     "pad": 0,
     "flip": False,
     "refresh_statistics": False,
@@ -27,7 +27,7 @@ TASKS: dict[str, Task] = {
     "negative-v0": BuiltInTask(
         summary="Coordination: invert all of a picture's patches, or none.",
         puzzle=puzzles.negative,
-        options=QUICK | {"grid": 2, "operations": puzzles.NEGATIVE_OPERATIONS, "observe": ("coin",)},
+        options=QUICK | {"grid": 3, "operations": puzzles.NEGATIVE_OPERATIONS, "observe": ("coin",)},
         references={"random": 0.7, "blind": 0.7, "oracle": 0.875},
     ),
     "needle-v0": BuiltInTask(
@@ -42,11 +42,11 @@ TASKS: dict[str, Task] = {
         options=QUICK | {"grid": 3, "operations": puzzles.TAG_OPERATIONS, "observe": (puzzles.lookouts_view,)},
         references={"random": 0.2, "blind": 0.2, "oracle": 0.92},
     ),
-    "restore-v0": BuiltInTask(
-        summary="Late reward: undo two changes to each patch, and be paid only after the second.",
-        puzzle=puzzles.restore,
-        options=QUICK | {"grid": 2, "rounds": 2, "operations": puzzles.RESTORE_OPERATIONS, "observe": ("pixels",)},
-        references={"random": 0.48, "blind": 0.48, "oracle": 0.94},
+    "primer-v0": BuiltInTask(
+        summary="Late reward: prime a patch in one round so that paint sticks in the next, and be paid only then.",
+        puzzle=puzzles.primer,
+        options=QUICK | {"grid": 2, "rounds": 2, "operations": puzzles.PRIMER_OPERATIONS, "observe": ("appearance",)},
+        references={"random": 0.11, "blind": 0.11, "oracle": 0.88},
     ),
     "signs-v0": RealTask(
         summary="German traffic signs, of which there are few that are not near copies.",

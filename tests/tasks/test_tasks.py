@@ -37,11 +37,13 @@ def test_a_real_task_is_cut_from_the_folder(real_data):
     assert (len(data.train), len(data.held_out), len(data.test), data.train.shape) == (1290, 215, 1440, (3, 32, 32))
 
 
-def test_the_right_moves_restore_each_patch():
-    task, env = tasks.TASKS["restore-v0"], tasks.make("restore-v0").batched
-    assert not (env.batch.images[:, 2, ::9] == 255).all((1, 2)).any()
-    task.oracle(env).learn(1)
-    assert (env.last.augmented.images[:, 2, ::9] == 255).all()
+@pytest.mark.parametrize(("moves", "painted"), [(("prime", "paint"), True), (("paint", "prime"), False)])
+def test_paint_sticks_only_after_the_primer(moves, painted):
+    env = tasks.make("primer-v0").batched
+    for move in moves:
+        env.step(torch.full((64, 4), env.actions.encode(move, 0)), reward=False)
+    flat = env.last.augmented.images[..., :9, :9].float().std((2, 3)).amax(1) == 0
+    assert flat.float().mean().round() == painted
 
 
 def test_some_lookouts_see_nothing_and_hear_the_rest():

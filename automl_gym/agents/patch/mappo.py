@@ -92,8 +92,7 @@ class MAPPO(Learner):
     def _estimate(self) -> tuple[Experience, Tensor]:
         """The episode as flat rows, and their advantages [rows, agents].
 
-        Returns run through one batch's rounds and stop: row i of the next batch is another image. Advantages are
-        not centred, since that would erase a reward which a whole batch shares. The critic is their baseline.
+        Returns run through one batch's rounds and stop: row i of the next batch is another image.
         """
         episode, self._episode = Experience(*map(torch.stack, zip(*self._episode, strict=True))), []
         episode = Experience(*(part.unflatten(0, (-1, self.env.game.rounds)).transpose(0, 1) for part in episode))
@@ -105,7 +104,7 @@ class MAPPO(Learner):
 
     @torch.enable_grad()
     def _update(self, experience: Experience, advantage: Tensor) -> None:
-        settings, returns = self.settings, advantage + experience.values
+        settings, returns, weights = self.settings, advantage + experience.values, normalised(advantage)
         if settings.optimizer == "sgd":
             decay = (1 + math.cos(math.pi * self.env.progress)) / 2
             self._optimizer.param_groups[0]["lr"] = settings.learning_rate * decay
@@ -116,10 +115,12 @@ class MAPPO(Learner):
             # A choice that was never applied had no part in the reward, and would add only noise.
             used = actions >= 0 if self.env.actions.discrete else torch.ones_like(old_log_probabilities)
             log_ratio = (choice.log_probability(actions.clamp(min=0)) - old_log_probabilities) * used
-            actor_loss = (self.actor_loss(log_ratio, advantage[rows]) * used).sum() / used.sum().clamp(min=1)
+            actor_loss = (self.actor_loss(log_ratio, weights[rows]) * used).sum() / used.sum().clamp(min=1)
             critic_loss = (returns[rows] - values).square().mean()  # Eq. 4
             divergence = choice.divergence()
             loss = actor_loss + settings.value_weight * critic_loss + settings.entropy_weight * divergence
+            if barrier := getattr(settings, "barrier_weight", 0):
+                loss = loss - barrier * choice.log_probabilities.mean()
             if (bound := divergence_bound(settings.max_divergence, self.env.reward)) is not None:
                 loss = loss + overshoot_penalty(divergence, bound)
             self._optimizer.zero_grad()
@@ -173,8 +174,15 @@ class MAPPO(Learner):
         if "metrics" in state:
             self._metrics = {name: torch.tensor(value) for name, value in state["metrics"].items()}
         # A run keeps the defaults that it began with. Format version 1 did not store them.
-        began_with = state.get("settings", {"learning_rate": 1e-3, "entropy_weight": 1e-3})
+        began_with = state.get("settings", {"learning_rate": 1e-3, "barrier_weight": 0})
         self.settings = self.Settings(**began_with | self._chosen)
+
+
+def normalised(advantage: Tensor) -> Tensor:
+    """Of unit size, and mostly centred. The mean is mostly drift, but it is all there is of a reward that a whole
+    batch shares, so a tenth of it is kept."""
+    advantage = advantage - 0.9 * advantage.mean()
+    return advantage / (advantage.square().mean().sqrt() + 1e-8)
 
 
 def advantages(reward: Tensor, values: Tensor, gamma: float, gae_lambda: float) -> Tensor:

@@ -53,7 +53,8 @@ class LearnerSettings(PolicySettings):
 @dataclass(frozen=True, kw_only=True)
 class MAPPOSettings(LearnerSettings):
     learning_rate: float = 6e-3
-    entropy_weight: float = 0.015
+    barrier_weight: float = 0.01
+    """Of a penalty that grows without limit as any action's probability nears 0, so that a choice can be undone."""
     gae_lambda: float = 0.95
     clip: float = 0.2
     """How far from 1 an agent's probability ratio is rewarded for moving."""

@@ -3,7 +3,7 @@ import torch
 
 from automl_gym.agents.patch import A2C, MAPPO, Independent
 from automl_gym.agents.patch.distributions import Choice, ChoiceWithMagnitude
-from automl_gym.agents.patch.mappo import advantages
+from automl_gym.agents.patch.mappo import advantages, normalised
 from automl_gym.envs.patch_aug import one_right_operation, right_share
 from automl_gym.envs.patch_aug.tally import Tally
 from automl_gym.runs import load_state, save_state
@@ -71,12 +71,12 @@ def test_no_return_runs_on_into_another_image():
 
 def test_a_reward_that_the_batch_shares_is_not_centred_away():
     _, advantage = first_update(tiny_env(reward=lambda feedback: torch.full((4,), float(feedback.step))), 2)
-    assert (advantage > 0.5).all()
+    assert (normalised(advantage) > 0.5).all()
 
 
 def test_choices_that_were_never_applied_teach_nothing():
     env = tiny_env(probability=0, reward=lambda feedback: feedback.actions.float().mean(1))
-    assert not MAPPO(env, entropy_weight=0).learn(5).policy.network.head[-1].weight.any()
+    assert not MAPPO(env, entropy_weight=0, barrier_weight=0).learn(5).policy.network.head[-1].weight.any()
 
 
 def test_a_reward_for_the_first_round_reaches_it_through_the_last():

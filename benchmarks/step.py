@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -10,15 +11,24 @@ import torch
 from torch import nn
 
 from automl_gym import PatchAugEnv
-from automl_gym.agents.patch import A2C, MAPPO, PatchAugment
+from automl_gym.agents.patch import A2C, MAPPO, Auto, PatchAugment
 from automl_gym.augment import Augmented
 from automl_gym.baselines.patch.fixed import NoAugmentation, RandomPatches
 from automl_gym.data import load_data
+from automl_gym.envs.patch_aug.game import Game, Move
 from automl_gym.models import build_model
 from automl_gym.runs import gains_from_bfloat16
 from benchmarks.grouped_kornia import grouped_kornia
 from benchmarks.kernel import photo_batch
 from benchmarks.timing import print_table, race
+
+
+class GroupedKorniaGame(Game):
+    def play(self, pictures, actions, *when):
+        ops = actions.view(-1, *self.grid)
+        return [
+            Move(slice(None), pictures, Augmented(*grouped_kornia(pictures.images, ops, pictures.labels), ops), None)
+        ]
 
 
 class Setting:
@@ -30,7 +40,8 @@ class Setting:
 
     def env(self, **options):
         sizes = {"grid": self.grid, "batch_size": self.batch, "epochs": 10**5}
-        return PatchAugEnv(self.data, model=self.model, device=self.device, **sizes, **options)
+        like_bare = {"optimizer": "sgd", "flip": True}
+        return PatchAugEnv(self.data, model=self.model, device=self.device, **sizes | like_bare | options)
 
     def agent(self, kind, **options):
         agent = kind(self.env(**options))
@@ -60,13 +71,9 @@ class Setting:
         backbone = build_model("resnet18", classes=0)  # untrained weights cost the same
         env = self.env(reward="paper", features=backbone.to(memory_format=torch.channels_last))
         core = env.batched
-        core.encoder.classifier.autocasts, core.encoder.classifier.channels_last = bfloat16, True
+        core.observer.encoder.autocasts, core.observer.encoder.channels_last = bfloat16, True
 
-        def augment(actions):
-            ops = actions.view(-1, *core.grid)
-            return Augmented(*grouped_kornia(core.batch.images, ops, core.batch.labels), ops)
-
-        core.augment = augment
+        core.game = GroupedKorniaGame(grid=core.grid)
         agent = A2C(env)
         return lambda: agent.learn(1)
 
@@ -83,14 +90,29 @@ class Setting:
         return {
             "bare": self.bare(),
             "none": self.agent(NoAugmentation),
+            "none, with Muon": self.agent(NoAugmentation, optimizer="muon"),
             "random": self.agent(RandomPatches),
             "own loop with PatchAugment": self.bare(PatchAugment(grid=self.grid, classes=10)),
             **self.views(),
             "A2C, Eq. 1": self.agent(A2C, reward="paper"),
-            "MAPPO, the default": self.agent(MAPPO),
+            "MAPPO": self.agent(MAPPO),
             "the paper's recipe": self.literal(False),
             "the paper's recipe, ResNet in bfloat16": self.literal(gains_from_bfloat16(self.device)),
         }
+
+
+def whole_runs(data, epochs, device):
+    """Seconds for a run of `none` and one of `auto`, which take turns step by step."""
+    data, shared = load_data(data), {"epochs": epochs, "device": device}
+    agents = NoAugmentation(PatchAugEnv(data, **shared)), Auto(PatchAugEnv(data, **shared, **Auto.game))
+    Auto(PatchAugEnv(data, **shared, **Auto.game)).learn(2)  # loads the kernel
+    seconds = [0.0, 0.0]
+    while not agents[0].env.finished:
+        for number, agent in enumerate(agents):
+            start = time.perf_counter()
+            agent.learn(1, callback=lambda record: None)  # reading the loss waits for a GPU
+            seconds[number] += time.perf_counter() - start
+    return seconds
 
 
 def memory_over_a_run(name, steps=400):
@@ -110,6 +132,7 @@ def main():
     parser.add_argument("--settings", nargs="*", default=["small,32,128,2", "small,32,128,4", "small,97,40,3"],
                         help="each as model,side,batch,grid")  # fmt: skip
     parser.add_argument("--no-memory", action="store_true")
+    parser.add_argument("--runs", nargs="*", default=["digits,40"], help="whole runs of auto, each as data,epochs")
     arguments = parser.parse_args()
     columns = []
     for text in arguments.settings:
@@ -122,6 +145,14 @@ def main():
         else []
     )
     print_table(["Step", *arguments.settings], [["bare, ms", *(f"{1e3 * t['bare']:.1f}" for t in columns)], *rows])
+    runs = {
+        text: whole_runs(text.rpartition(",")[0], int(text.rpartition(",")[2]), arguments.device)
+        for text in arguments.runs
+    }
+    print_table(
+        ["Whole run", "none, s", "auto"],
+        [[text, f"{none:.1f}", f"{auto / none:.2f}×"] for text, (none, auto) in runs.items()],
+    )
     if not arguments.no_memory:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             sizes = {name: pool.submit(memory_over_a_run, name).result() for name in ("bare", "A2C")}

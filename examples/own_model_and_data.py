@@ -6,7 +6,7 @@ from skimage.data import brick, grass, gravel
 from torch import nn
 
 from automl_gym import PatchAugEnv
-from automl_gym.agents.patch import MAPPO
+from automl_gym.agents.patch import Auto
 
 
 def tiles(rows):
@@ -28,8 +28,9 @@ torch.manual_seed(0)
 model = nn.Sequential(block(1, 16), block(16, 32), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 3))
 optimizer = torch.optim.AdamW(model.parameters(), 1e-2)
 
-env = PatchAugEnv(tiles(slice(256)), tiles(slice(256, 384)), model, optimizer=optimizer, batch_size=64, epochs=4)
-MAPPO(env, seed=0).learn()
+train, test = tiles(slice(256)), tiles(slice(256, 384))
+env = PatchAugEnv(train, test, model, optimizer=optimizer, batch_size=64, epochs=4, **Auto.game)
+Auto(env, seed=0).learn()
 
 accuracy = env.evaluate()["accuracy"]
 print(f"test accuracy {accuracy:.1%}")

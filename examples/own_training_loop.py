@@ -14,8 +14,8 @@ loader = DataLoader(TensorDataset(images[:1400], labels[:1400]), batch_size=64, 
 model = nn.Sequential(nn.Conv2d(1, 16, 3), nn.ReLU(), nn.Flatten(), nn.Linear(16 * 6 * 6, 10))
 optimizer = torch.optim.Adam(model.parameters(), 1e-2)
 
-# Random patches. A policy that an agent has saved is PatchAugment.load("policy.safetensors").
-augment = PatchAugment(grid=2, classes=10, seed=0)
+# The safe policy that `auto` starts from. What it finds on your data is PatchAugment.load("the run's folder").
+augment = PatchAugment(classes=10, seed=0)
 
 for _ in range(5):
     for batch in loader:

@@ -15,7 +15,7 @@ def main(per_class=None, epochs=30, workers=None):
         callback=lambda run: print(f"{run['method']}, seed {run['seed']}: {run['test_accuracy']:.1%}"),
     )
     for row in result["rows"]:
-        print(row["method"], row["test_accuracy"])
+        print(f"{row['method']}: {row['test_accuracy']:.1%} on average")
     print(f"The report and every run are in {result.folder}")
     return result
 

@@ -52,3 +52,24 @@ def test_vdn_loads_as_an_agent_and_resumes(monkeypatch, tmp_path):
     second.load_state_dict(load_state(tmp_path / "state", kind="test"))
     assert torch.equal(second.learn(100).q[1].weight, whole.learn(100).q[1].weight)
     assert whole.env.position == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("averaged_teacher", "resumes bit for bit: True"),
+        ("extra_observation", "augmented batch: [25, 3, 32, 32]"),
+        ("blur_action", "blur "),
+        ("continuous_agent", "mean magnitude 0."),
+    ],
+)
+def test_a_part_of_ones_own_works(name, printed, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    run(name)
+    assert printed in capsys.readouterr().out
+
+
+def test_two_methods_run_by_two_seeds(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    result = runpy.run_path(str(EXAMPLES / "two_methods.py"))["main"](per_class=2, epochs=2, workers=1)
+    assert [(row["method"], row["seeds"]) for row in result["rows"]] == [("none", 2), ("auto", 2)]

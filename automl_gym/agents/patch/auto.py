@@ -98,10 +98,13 @@ class Auto(Learner):
             env.step(actions, check=False, reward=False)
 
     def _try_out(self, generator: torch.Generator) -> None:
-        """A quarter of the images have patches covered, a quarter get any operation, and half get promising ones."""
+        """A quarter of the images have patches covered, a quarter get any operation, and half get promising ones.
+
+        In a game with no whole-image agent, three quarters have patches covered.
+        """
         env, count = self.env, len(self.env.ops)
         rows = torch.arange(env.batch_size, device=env.device)
-        covered, promising = (rows % 4 == 0) | (not env.game.whole_image), rows % 4 >= 2
+        covered, promising = rows % 4 < (1 if env.game.whole_image else 3), (rows % 4 >= 2) & env.game.whole_image
         mean, error = self._estimates()
         promise = ((mean + 2 * error)[:-1] / 0.1).expand(env.batch_size, -1)
         ops = Choice(promise * promising[:, None]).sample(generator)
@@ -109,7 +112,8 @@ class Auto(Learner):
         actions = self._cover * (covered[:, None] & (draws < COVERED_SHARE))
         if env.game.whole_image:
             actions[:, -1] = ~covered * (1 + GRADES * ops + (GRADES * draws[:, -1]).long())
-        rewards = env.step(actions, check=False).rewards
+        rewards, untouched = env.step(actions, check=False).rewards, (actions == 0).all(1)
+        rewards = rewards - (rewards * untouched).sum() / untouched.sum().clamp(min=1)  # what doing nothing is paid
         # The scale drifts as the classifier learns. It is taken from the images whose operations were not singled out.
         scale = ((rewards.square() * ~promising).sum() / (~promising).sum()).sqrt().clamp(min=1e-12)
         scaled = (rewards / scale).clamp(-4, 4)

@@ -18,7 +18,7 @@ from automl_gym.report.pictures import shown
 from automl_gym.runs import RunRecord, load_tensors, save_tensors
 
 MAP_FILE, KIND = "policy-map.safetensors", "policy-map"
-STRONGEST_RATIO = 3  # at which the map's colour is full
+FULL_BLUE, FULL_RED = 0.2, 1.7  # ratios; random choices do much already, so an attack cannot do many times more
 NO_OPERATION = "none"
 WINDOWS = 12  # one batch alone has too few choices to show fifteen shares
 NOT_THE_LEARNERS = {"step", "epoch", "loss", "subset_accuracy"}
@@ -137,7 +137,7 @@ def _tinted(image: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """The image in pale grey, under a colour for each patch."""
     from matplotlib import colormaps
 
-    colours = colormaps["RdBu_r"](0.5 + 0.4 * np.clip(np.log(ratios) / math.log(STRONGEST_RATIO), -1, 1))[..., :3]
+    colours = colormaps["RdBu_r"](np.interp(ratios, [FULL_BLUE, 1, FULL_RED], [0.15, 0.5, 0.9]))[..., :3]
     for axis in (0, 1):
         sides = [end - start for start, end in pairwise(patch_edges(image.shape[axis], ratios.shape[axis]))]
         colours = colours.repeat(sides, axis)

@@ -26,7 +26,7 @@ class Training:
         if ranks.count > 1 and not getattr(unwrapped(job.parts["agent"]), "supports_distributed", False):
             raise ValueError(
                 f"agent {name_of(job.settings.agent)} cannot run under torchrun: each process would learn a policy of "
-                "its own. Use mappo, a2c, independent or a fixed policy, or run it in one process"
+                "its own. Use auto, mappo, a2c, independent or a fixed policy, or run it in one process"
             )
         self._view = job.make_env(data, ranks)
         self.env, self.seconds = self._view.batched, 0.0

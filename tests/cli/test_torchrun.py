@@ -31,7 +31,7 @@ def torchrun(tiny, monkeypatch, one_thread):
     started = []
 
     def start(*words):
-        command = [*TORCHRUN, "augment", *tiny, "--epochs", 20, *words]
+        command = [*TORCHRUN, "augment", *tiny, "--agent", "mappo", "--epochs", 20, *words]
         started.append(subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True))
         return started[-1]
 

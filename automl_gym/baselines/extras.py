@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-EXTRAS = {"stable_baselines3": "sb3", "tianshou": "tianshou", "torchrl": "torchrl", "tensordict": "torchrl"}
+EXTRAS = {
+    "stable_baselines3": "sb3",
+    "tianshou": "tianshou",
+    "torchrl": "torchrl",
+    "tensordict": "torchrl",
+    "benchmarl": "benchmarl",
+}
 
 
 @contextmanager

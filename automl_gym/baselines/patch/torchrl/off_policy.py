@@ -167,6 +167,7 @@ class FACMAC(OffPolicyPreset):
         return torch.where(self.explorers(observation)[..., None], random, drawn)
 
     def total_loss(self, teams: TensorDictBase) -> Tensor:
-        losses, choice = self.algorithm(teams), self.policy.distribution(self.policy.network(teams[OBSERVATION]))
-        spread = self.settings.entropy_weight * self.env.team_size * choice.entropy()
-        return losses["loss_value"] + losses["loss_actor"] - spread
+        losses, outputs = self.algorithm(teams), self.policy.network(teams[OBSERVATION])
+        # As in MADDPG, a small pull towards 0 keeps the outputs from where their gradients vanish.
+        spread = self.settings.entropy_weight * self.policy.distribution(outputs).entropy() - 1e-3 * outputs.square().mean()
+        return losses["loss_value"] + losses["loss_actor"] - self.env.team_size * spread

@@ -169,5 +169,7 @@ class FACMAC(OffPolicyPreset):
     def total_loss(self, teams: TensorDictBase) -> Tensor:
         losses, outputs = self.algorithm(teams), self.policy.network(teams[OBSERVATION])
         # As in MADDPG, a small pull towards 0 keeps the outputs from where their gradients vanish.
-        spread = self.settings.entropy_weight * self.policy.distribution(outputs).entropy() - 1e-3 * outputs.square().mean()
+        spread = (
+            self.settings.entropy_weight * self.policy.distribution(outputs).entropy() - 1e-3 * outputs.square().mean()
+        )
         return losses["loss_value"] + losses["loss_actor"] - self.env.team_size * spread

@@ -40,7 +40,7 @@ def current_checkpoint(state: dict[str, Any], networks: nn.ModuleDict) -> dict[s
 
 def _converted(old: Mapping[str, Tensor], networks: nn.ModuleDict) -> dict[str, Tensor]:
     """`old` is in the layers' order. A first layer's columns for the image's features become a layer of their own."""
-    new = {}
+    new: dict[str, Tensor] = {}
     for name, network in networks.items():
         tensors, keys = [tensor for key, tensor in old.items() if _network_of(key) == name], list(network.state_dict())
         if tensors and "image.weight" in keys:

@@ -122,7 +122,7 @@ class DQN(TianshouPreset):
             target_update_freq=self.settings.target_interval * self.settings.updates,
             huber_loss_delta=1.0,
         )
-        self.networks["target"] = algorithm.model_old.module.network  # type: ignore[union-attr]
+        self.networks["target"] = algorithm.model_old.module.network  # type: ignore[union-attr, assignment]
         return algorithm
 
     def improve(self) -> None:

@@ -19,7 +19,7 @@ from .preset import ACTION, OBSERVATION, REWARD, TorchRLPreset
 
 VALUES, CHOSEN_VALUE = ("agents", "action_value"), ("agents", "chosen_action_value")
 SEEN = (OBSERVATION, "state")
-REPLAYED = (*SEEN, ACTION, *(("next", key) for key in (*SEEN, "reward", "done", "terminated")))
+REPLAYED: Any = (*SEEN, ACTION, *(("next", key) for key in (*SEEN, "reward", "done", "terminated")))
 
 
 class OffPolicyPreset(TorchRLPreset):
@@ -49,7 +49,7 @@ class OffPolicyPreset(TorchRLPreset):
         rollout["next", "reward"] = rollout["next", REWARD].mean(-2)
         rollout, kept = rollout.select(*REPLAYED), -(-self.settings.replay // self.settings.rollout)
         if self._replay is None:
-            self._replay = rollout.new_zeros(kept, len(rollout))
+            self._replay = rollout.new_zeros(torch.Size([kept, len(rollout)]))
         self._replay[(self.rollouts - 1) % kept] = rollout
         teams = self._replay[: self.rollouts].reshape(-1)
         for _ in range(self.settings.updates):
@@ -116,10 +116,10 @@ class RelaxedActor(nn.Module):
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
-        self.network, self.distribution = policy.network, lambda outputs: policy.distribution(outputs)
+        self.network, self.distribution = policy.network, policy.distribution
 
     def forward(self, observation: Tensor) -> Tensor:
-        choice = self.distribution(self.network(observation))
+        choice: Any = self.distribution(self.network(observation))
         scores = nn.functional.gumbel_softmax(choice.log_probabilities, hard=True)
         a, b = ((scores.detach() * shape).sum(-1, keepdim=True) for shape in choice.shapes)
         magnitude = torch.distributions.Kumaraswamy(a, b, validate_args=False).icdf(

@@ -84,7 +84,7 @@ def peers(games: int) -> dict[str, tuple[Callable[[], object], int]]:
 
 def task_speeds(device: str) -> Iterator[list[str]]:
     """Thousands of agent-steps a second, with the classifier training. A view's time over the core's is in brackets."""
-    for number, name in enumerate(name for name, task in tasks.TASKS.items() if "oracle" in task.references):
+    for number, name in enumerate(tasks.BUILT_IN):
         env = tasks.make(name, device=device)
         core, others = env.batched, peers(env.batched.batch_size)
         ours = steppers(env)

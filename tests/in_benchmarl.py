@@ -9,8 +9,6 @@ from benchmarl.models import MlpConfig
 from automl_gym import tasks
 from automl_gym.baselines.patch.benchmarl import AutoMLGymTask
 
-BUILT_IN = [name for name, task in tasks.TASKS.items() if "oracle" in task.references]
-
 
 def experiment(task, algorithm, config):
     return Experiment(task, algorithm.get_from_yaml(), MlpConfig.get_from_yaml(), 0, config)
@@ -25,7 +23,7 @@ def test_every_task_has_a_class():
 
 
 @pytest.mark.parametrize("algorithm", [MappoConfig, QmixConfig])
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", tasks.BUILT_IN)
 def test_it_trains_one_classifier_and_evaluates_on_a_frozen_view_of_it(name, algorithm, tmp_path):
     task = AutoMLGymTask[name.upper().replace("-", "_")].get_from_yaml()
     run = experiment(task, algorithm, task.experiment_config(max_n_iters=3, save_folder=tmp_path))

@@ -101,10 +101,10 @@ class AutoMLGymClass(TaskClass):
         return env.group_map
 
     def observation_spec(self, env: Any) -> Composite:
-        return env.full_observation_spec_unbatched.select(*env.group_map)
+        return Composite({group: env.full_observation_spec_unbatched[group] for group in env.group_map})
 
     def state_spec(self, env: Any) -> Composite:
-        return env.full_observation_spec_unbatched.select("state")
+        return Composite(state=env.full_observation_spec_unbatched["state"])
 
     def action_spec(self, env: Any) -> Composite:
         return env.full_action_spec_unbatched

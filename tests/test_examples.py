@@ -50,7 +50,7 @@ def test_vdn_loads_as_an_agent_and_resumes(monkeypatch, tmp_path):
     save_state(tmp_path / "state", first.learn(3).state_dict(), kind="test")
     second.env.load_state_dict(first.env.state_dict())
     second.load_state_dict(load_state(tmp_path / "state", kind="test"))
-    assert torch.equal(second.learn(100).q[1].weight, whole.learn(100).q[1].weight)
+    assert torch.equal(*(agent.learn(100).policy.network.patch.weight for agent in (second, whole)))
     assert whole.env.position == 8
 
 

@@ -52,17 +52,26 @@ class ReplaySettings(PresetSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class IPPOSettings(PPOSettings):
+    entropy_weight: float = 0.003
+    epochs: int = 4
+
+
+@dataclass(frozen=True, kw_only=True)
 class TeamQSettings(ReplaySettings):
-    sample: int = 128
+    replay: int = 128
+    """More than for an agent on its own, since a step gives only one reward for each team."""
+    sample: int = 256
     """Teams' transitions in an update."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class QMIXSettings(TeamQSettings):
-    mixer_width: int = 32
+    mixer_width: int = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class FACMACSettings(TeamQSettings):
-    entropy_weight: float = 0.01
+    replay: int = 32
+    entropy_weight: float = 0.03
     """Keeps the actor from settling before the critic knows anything."""

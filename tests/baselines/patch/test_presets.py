@@ -98,7 +98,7 @@ def test_a_presets_episode_ends_with_its_image():
 
 @pytest.mark.parametrize(("name", "actions"), [("vdn", "continuous"), ("sb3-dqn", "continuous"), ("facmac", "paper")])
 def test_an_agent_refuses_actions_that_it_cannot_take(name, actions):
-    with pytest.raises(ValueError, match=f"the env has {actions} actions"):
+    with pytest.raises(ValueError, match=f"the env has {actions}"):
         make(name, actions=actions)
 
 

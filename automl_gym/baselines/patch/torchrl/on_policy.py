@@ -1,5 +1,7 @@
 """IPPO (de Witt et al., 2020) and MAPPO (Yu et al., 2022) on TorchRL's PPO loss. They differ only in the critic."""
 
+from typing import ClassVar
+
 import torch
 from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule
@@ -10,7 +12,7 @@ from torchrl.objectives.value import GAE
 
 from automl_gym.agents.patch.networks import CentralCritic
 from automl_gym.baselines.patch.distribution import PolicyDistribution
-from automl_gym.baselines.patch.settings import PPOSettings
+from automl_gym.baselines.patch.settings import IPPOSettings, PPOSettings
 
 from .preset import ACTION, OBSERVATION, REWARD, TorchRLPreset
 
@@ -19,9 +21,9 @@ KEYS = {name: ("agents", name) for name in ("reward", "done", "terminated", "val
 
 
 class IPPO(TorchRLPreset):
-    """Each agent's value comes from its own observation. Keywords are the fields of `PPOSettings`."""
+    """Each agent's value comes from its own observation. Keywords are the fields of `IPPOSettings`."""
 
-    Settings = PPOSettings
+    Settings: ClassVar[type[PPOSettings]] = IPPOSettings
 
     def build(self) -> ClipPPOLoss:
         settings, critic = self.settings, self.critic()
@@ -82,7 +84,9 @@ class TeamValue(nn.Module):
 
 
 class MAPPO(IPPO):
-    """One value for the team, from the image's state."""
+    """One value for the team, from the image's state. Keywords are the fields of `PPOSettings`."""
+
+    Settings = PPOSettings
 
     def critic(self) -> TensorDictModule:
         if self.env.settings.credit == "patch":  # each agent has a reward of its own, and so needs a value of its own

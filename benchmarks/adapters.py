@@ -67,9 +67,9 @@ def peers(games: int) -> dict[str, tuple[Callable[[], object], int]]:
     """A step of `simple_spread` in each simulator that is installed, and the agents that it moves."""
     found: dict[str, tuple[Callable[[], object], int]] = {}
     if importlib.util.find_spec("mpe2"):
-        from mpe2 import simple_spread_v3
+        from mpe2 import simple_spread_v4
 
-        mpe = simple_spread_v3.parallel_env()
+        mpe = simple_spread_v4.parallel_env()
         mpe.reset(seed=0)
         moves = dict.fromkeys(mpe.possible_agents, 1)
         found["MPE"] = (lambda: (mpe.step(moves), mpe.agents or mpe.reset())), len(moves)

@@ -1,6 +1,7 @@
 """`automl-gym demo`: both kinds of env on the built-in data, small enough for two minutes on two cores."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 from automl_gym import experiments
@@ -16,7 +17,7 @@ Settings = RunSettings
 
 def run(settings: RunSettings) -> None:
     folder = settings.out or make_fresh_folder("demo")
-    first, second = (vars(settings) | {"out": folder / name} for name in ("tag", "search"))
+    first, second = (vars(replace(settings, out=folder / name)) for name in ("tag", "search"))
     print("1/2  A tag gives the class away in training, and not in the test. Who finds it?", file=sys.stderr)
     bench.show(experiments.bench(**BENCH, **first))
     print("\n2/2  A search for super-resolution networks that trade quality against time.", file=sys.stderr)

@@ -159,7 +159,7 @@ class Auto(Learner):
     def load_networks(self, weights: dict[str, Tensor]) -> None:
         """A loaded policy is settled already."""
         super().load_networks(weights)
-        self._trials, self._end, self._covers = set(), -1, bool(self.policy.network.head[-1].weight.any())
+        self._trials, self._end, self._covers = set(), -1, bool(self.policy.network.last.weight.any())
 
     def state_dict(self) -> dict[str, Any]:
         return copy.deepcopy({"policy": self.policy.state_dict(), "evidence": self._evidence, "covers": self._covers})

@@ -50,7 +50,8 @@ class ChoiceWithMagnitude(Choice):
     def __init__(self, outputs: Tensor, actions: ContinuousActions) -> None:
         logits, a, b = outputs.chunk(3, -1)
         super().__init__(logits)
-        self.actions, self.shapes = actions, [(softplus(each) / math.log(2)).clamp(0.05, 100) for each in (a, b)]
+        a, b = ((softplus(each) / math.log(2)).clamp(0.05, 100) for each in (a, b))
+        self.actions, self.shapes = actions, (a, b)
 
     def sample(self, generator: torch.Generator | None) -> Tensor:
         """With no generator, the likeliest operation at its median magnitude."""
@@ -69,8 +70,9 @@ class ChoiceWithMagnitude(Choice):
         spread = Kumaraswamy(*self.shapes, validate_args=False).entropy()
         return super().entropy() + (self.log_probabilities.exp() * spread)[..., 1:].sum(-1).mean()
 
-    def _shapes_of(self, choices: Tensor) -> list[Tensor]:
-        return [each.gather(-1, choices[..., None])[..., 0] for each in self.shapes]
+    def _shapes_of(self, choices: Tensor) -> tuple[Tensor, Tensor]:
+        a, b = (each.gather(-1, choices[..., None])[..., 0] for each in self.shapes)
+        return a, b
 
     def _magnitudes(self, choices: Tensor) -> Kumaraswamy:
         return Kumaraswamy(*self._shapes_of(choices), validate_args=False)

@@ -67,7 +67,7 @@ class MAPPO(Learner):
         self._generator = torch.Generator(self.env.device)
         self._chosen, self._rounds_played = settings, 0
         self._episode: list[Experience] = []
-        self._metrics = {"entropy": self.policy.distribution(self.policy.network.head[-1].bias.detach()).entropy()}
+        self._metrics = {"entropy": self.policy.distribution(self.policy.network.last.bias.detach()).entropy()}
 
     def advance(self) -> None:
         while not (step := self._act()).last_round:

@@ -1,5 +1,7 @@
 """The small networks that learners are made of."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -38,6 +40,10 @@ class PatchNetwork(nn.Module):
         self.patch = nn.Linear(features, hidden)
         self.image = None if alone else nn.Linear(features, hidden, bias=False)
         self.head = _head(hidden, outputs)
+
+    @property
+    def last(self) -> nn.Linear:
+        return cast(nn.Linear, self.head[-1])
 
     def forward(self, seen: Observation | Tensor) -> Tensor:
         """[..., outputs] from flat rows [..., 2 D], or more cheaply from teams, whose image is projected once."""

@@ -39,7 +39,7 @@ def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> bo
             binary_cross_entropy_with_logits(logits, leaned_on[rows], 1 + (MISS_COST - 1) * leaned_on[rows]).backward()
             optimizer.step()
     with torch.no_grad():
-        for parameter in learner.network.head[-1].parameters():
+        for parameter in learner.network.last.parameters():
             parameter.mul_(SHARPNESS)
         learner.prior[: env.patches, cover] = 0
         learner.prior[env.patches :, cover] = -1e4  # the network has not been taught about whole images
@@ -60,7 +60,7 @@ def _survey(env: BatchedEnv) -> tuple[Observation, Tensor]:
         for _ in range(-(-IMAGES // env.batch_size)):
             scene, pixels = env.scene, env.scene.images.float().requires_grad_()
             with torch.enable_grad():
-                (gradient,) = torch.autograd.grad((scene.classify(pixels) * scene.labels).sum(), pixels)
+                (gradient,) = torch.autograd.grad((scene.classify(pixels) * env.batch.labels).sum(), pixels)
             contrast = pixels.detach() - pixels.detach().mean((2, 3), keepdim=True)
             evidence = by_patch((gradient * contrast).abs().sum(1, keepdim=True), scene.grid)[..., 0]
             observations.append(env.observe())

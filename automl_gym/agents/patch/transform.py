@@ -143,7 +143,8 @@ class PatchAugment(nn.Module):
         if self.policy is None or self.observer is None:
             return self.game.actions.sample((len(pictures.images), self.game.team_size), draws)
         device = self.policy.patch_scale.mean.device
-        images, labels = (each if each is None else to_device(each, device) for each in pictures[:2])
+        images, labels = to_device(pictures.images, device), pictures.labels
+        labels = None if labels is None else to_device(labels, device)
         seen = self.observer(self.observer.scene(images, labels, round=round, seed=seed), alone=self.policy.alone)
         if seen.image.shape[1] != self.policy.features:
             raise ValueError("this policy observes labels or colours, and these data have another number of them")

@@ -1,9 +1,8 @@
 """The batched env: the turn of observing, acting, paying and training, in tensors on the model's device."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -17,13 +16,12 @@ from automl_gym.runs import to_device
 from .actions import Actions
 from .assembly import assemble, checked_seed
 from .batches import Batch
-from .credit import credited_rewards
-from .feedback import Feedback
 from .game import Move
-from .rewards import checked_rewards, restore_reward, reward_state
+from .rewards import restore_reward, reward_state
 from .scene import Observation, Scene
 from .tally import Tally
-from .target import TrainingPass, own_precision
+from .target import own_precision
+from .turn import Payment, Turn, pay
 
 STEPS_BETWEEN_CHECKS = 200  # for a diverged loss, on a device where each look makes the host wait
 REFRESHING_BATCHES = 8
@@ -50,17 +48,6 @@ class LastBatch(NamedTuple):
     batch: Batch
     actions: Tensor | None  # of its last round
     augmented: Augmented
-
-
-@dataclass
-class Turn:
-    """The batch in play. `scenes` has one for each round that has begun, and `seen` the latest's observations."""
-
-    batch: Batch
-    scenes: list[Scene]
-    moves: list[Move] = field(default_factory=list)
-    actions: list[Tensor] = field(default_factory=list)
-    seen: dict[bool, Observation] = field(default_factory=dict)  # by `alone`
 
 
 class BatchedEnv:
@@ -192,11 +179,11 @@ class BatchedEnv:
         if self.round + 1 < self.game.rounds:
             self._begin_round(actions, moves)
             return Step(nothing, nothing[:, None].expand_as(applied), False, applied, None, False)
-        moves = turn.moves + moves
-        loss, paid = self._finish(self.game.outcome(moves), [*turn.actions, actions], moves, reward)
-        rewards, shares = paid or (nothing, nothing[:, None])
+        turn = turn.after(actions, moves)
+        loss, paid = self._finish(turn, self.game.outcome(turn.moves), reward)
+        teams, agents = (paid.teams, paid.agents) if paid else (nothing, nothing[:, None])
         terminated = self.position % self.settings.episode_length == 0 or (trains and self.finished)
-        return Step(rewards, shares.expand_as(applied), terminated, applied, loss, True)
+        return Step(teams, agents.expand_as(applied), terminated, applied, loss, True)
 
     def augment(self, actions: Tensor) -> Augmented:
         """The current images under `actions` [B, agents]. Nothing moves."""
@@ -207,7 +194,7 @@ class BatchedEnv:
 
         Returns each image's loss [B], or None while the env does not train.
         """
-        return self._finish(augmented._replace(applied=None), [], [], reward=False)[0]
+        return self._finish(self._current(), augmented._replace(applied=None), reward=False)[0]
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -235,7 +222,7 @@ class BatchedEnv:
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that the training depends on. Draws follow from the seed and the step."""
         parts = {"target": self.target.state_dict(), "tally": self.tally.state_dict()}
-        played = self._turn.actions if self._turn and not self._frozen else []
+        played = list(self._turn.actions) if self._turn and not self._frozen else []
         return {"seed": self.seed, "steps": self.steps, "reward": reward_state(self.reward), "rounds": played, **parts}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -268,7 +255,7 @@ class BatchedEnv:
     def _current(self) -> Turn:
         if self._turn is None:
             batch = self._batches[self.position]
-            self._turn = Turn(batch, [self._scene(batch, batch.images, batch.labels, 0)])
+            self._turn = Turn(batch, self.steps, (self._scene(batch, batch.images, batch.labels, 0),))
         return self._turn
 
     def _scene(self, batch: Batch, images: Tensor, labels: Tensor, round: int) -> Scene:
@@ -290,77 +277,42 @@ class BatchedEnv:
 
     def _begin_round(self, actions: Tensor, moves: list[Move]) -> None:
         turn, (images, labels, _) = self._current(), moves[-1].after
-        scene = self._scene(turn.batch, images, labels, self.round + 1)
-        self._turn = Turn(turn.batch, [*turn.scenes, scene], turn.moves + moves, [*turn.actions, actions.clone()])
+        self._turn = turn.after(actions.clone(), moves, self._scene(turn.batch, images, labels, self.round + 1))
 
-    def _replay(self, rounds: list[Tensor]) -> None:
+    def _replay(self, rounds: Sequence[Tensor]) -> None:
         for actions in rounds:
             self._begin_round(actions.to(self.device), self._play(actions.to(self.device)))
 
-    def _finish(self, augmented: Augmented, rounds: list[Tensor], moves: list[Move], reward: bool) -> tuple[Any, Any]:
+    def _finish(self, turn: Turn, result: Augmented, reward: bool) -> tuple[Any, Payment | None]:
         """Pays for the batch if asked, trains on it unless frozen, and moves on. Returns the losses and the pay."""
-        batch, actions, pays = self.batch, rounds[-1] if rounds else None, reward or self.settings.log_reward
-        losses = paid = None
+        pays = reward or self.settings.log_reward
         with own_precision(self.device):
-            if self.training:
-                credits = pays and bool(moves) and self.settings.credit == "patch"
-                pixels = augmented.images.float().requires_grad_() if credits else augmented.images
-                with self.target.step(pixels, augmented.labels, seed=batch.model_seed, watched=pays) as trained:
-                    paid = self._pay(augmented, actions, moves, trained, pixels.grad)[1] if pays else None
-                losses = trained.losses
-                self._count_step(losses, paid and paid[0], rounds)
-            else:
-                if pays:
-                    with self.target.protected(batch.model_seed):
-                        feedback, paid = self._pay(augmented, actions, moves, None, None)
-                        losses = feedback.augmented_loss
-                self._idle_steps += 1
-        self.last, self._turn = LastBatch(batch, actions, augmented), None
-        return losses, paid
+            outcome = self._train(turn, result, pays) if self.training else self._pass_over(turn, result, pays)
+        self.last, self._turn = LastBatch(turn.batch, turn.actions[-1] if turn.actions else None, result), None
+        return outcome
 
-    @torch.no_grad()
-    def _pay(
-        self, augmented: Augmented, actions: Any, moves: list[Move], trained: TrainingPass | None, gradient: Any
-    ) -> tuple[Feedback, tuple[Tensor, Tensor]]:
-        """The teams' and the agents' rewards. `trained` and its `gradient` by the pixels are reused where they fit."""
-        batch, clean, mode = self.batch, self._current().scenes[0], self.settings.reward_mode
-        if mode == "eval":
-            trained = gradient = None
-        feedback = Feedback(
-            images=batch.images,
-            labels=batch.labels,
-            augmented_images=augmented.images,
-            augmented_labels=augmented.labels,
-            actions=actions,
-            applied=augmented.applied,
-            step=self.steps,
-            progress=self.progress,
-            seed=batch.model_seed,
-            classify=clean.classify,
-            loss=self.target.loss,
-            label_entropy=self.target.label_entropy,
-            _clean=lambda: clean.logits,
-            _augmented=lambda: trained.logits if trained else clean.classify(augmented.images),
-        )
-        if self.settings.credit == "patch" and moves:
-            if gradient is None:
-                gradient = self.target.pixel_gradient(*augmented[:2], mode=mode, seed=batch.model_seed)
-            return feedback, credited_rewards(self.reward, feedback, self.batch_size * gradient, moves)
-        rewards = checked_rewards(self.reward(feedback), batch.images, self.team_size).detach()
-        return feedback, (rewards.mean(1), rewards) if rewards.ndim == 2 else (rewards, rewards[:, None])
+    def _pass_over(self, turn: Turn, result: Augmented, pays: bool) -> tuple[Any, Payment | None]:
+        with self.target.protected(turn.batch.model_seed):
+            paid = pay(self.reward, turn, result, self.target, self.settings, None) if pays else None
+        self._idle_steps += 1
+        return paid and paid.feedback.augmented_loss, paid
 
-    def _count_step(self, losses: Tensor, rewards: Tensor | None, rounds: list[Tensor]) -> None:
-        self.tally.add_step(losses, rewards)
-        for actions in rounds:
+    def _train(self, turn: Turn, result: Augmented, pays: bool) -> tuple[Tensor, Payment | None]:
+        wanted = {"watched": pays, "pixel_gradient": pays and turn.wants_credit(self.settings)}
+        with self.target.step(result.images, result.labels, seed=turn.batch.model_seed, **wanted) as trained:
+            paid = pay(self.reward, turn, result, self.target, self.settings, trained) if pays else None
+        self.tally.add_step(trained.losses, paid.teams if paid else None)
+        for actions in turn.actions:
             self.tally.add_choices(actions, late=self.steps >= self.total_steps // 2)
         self.steps += 1
         if hasattr(self.reward, "after_step"):
-            with self.target.protected(self.batch.model_seed), torch.no_grad():
+            with self.target.protected(turn.batch.model_seed), torch.no_grad():
                 self.reward.after_step()
         if self.finished and self._refreshes:
             self.target.refresh_statistics(self._batches.plain(REFRESHING_BATCHES))
         if self.finished or self.steps % STEPS_BETWEEN_CHECKS == 0:
             self.tally.check(finished=self.finished)
+        return trained.losses, paid
 
     def _checked(self, actions: Any) -> Tensor:
         actions, own = torch.as_tensor(actions), self.actions.shape

@@ -1,6 +1,7 @@
 """`credit="patch"`: a team's reward divided among its agents, from one call of the reward."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,7 +32,7 @@ class DifferentiableFeedback(Feedback):
 
 
 def credited_rewards(
-    reward: Reward, feedback: Feedback, pixel_gradient: Tensor, moves: list[Move]
+    reward: Reward, feedback: Feedback, pixel_gradient: Tensor, moves: Sequence[Move]
 ) -> tuple[Tensor, Tensor]:
     """The teams' rewards [B], and the agents' [B, agents], which add up to them.
 

@@ -2,7 +2,8 @@
 
 from typing import Any, NoReturn
 
-from .core import BatchedEnv, Step, Turn
+from .core import BatchedEnv, Step
+from .turn import Turn
 
 
 class FrozenEnv(BatchedEnv):

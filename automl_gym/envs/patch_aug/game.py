@@ -1,7 +1,7 @@
 """The rules by which a team's actions change its image. The env and the batch transform play by the same ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -53,7 +53,7 @@ class Game:
 
     @cached_property
     def actions(self) -> Actions:
-        return ACTIONS[self.action_kind](list(self.operations))  # type: ignore[abstract, arg-type]
+        return ACTIONS[self.action_kind](list(self.operations))  # type: ignore[arg-type]
 
     @property
     def patches(self) -> int:
@@ -88,7 +88,7 @@ class Game:
             pictures = after
         return moves
 
-    def outcome(self, moves: list[Move]) -> Augmented:
+    def outcome(self, moves: Sequence[Move]) -> Augmented:
         """The pictures after `moves`. `applied` [B, agents] has the last operation of each that was applied, or -1."""
         applied = [move.after.applied.flatten(1) for move in moves]
         if self.whole_image:

@@ -79,7 +79,7 @@ class Scene:
         if self.probe is None or self.probe.feature_map is None:
             with torch.no_grad():
                 return _Pass(self.classify(self.images))
-        network, feature_map, gradient = self.probe
+        network, feature_map, gradient = self.probe.network, self.probe.feature_map, self.probe.gradient
         outputs: list[Tensor] = []
 
         def keep(output: Tensor) -> Tensor | None:  # a copy, as the next layer may work in place

@@ -33,6 +33,7 @@ def own_precision(device: torch.device) -> AbstractContextManager[Any]:
 class TrainingPass(NamedTuple):
     logits: Tensor
     losses: Tensor
+    gradient: Any  # of the mean loss by the pixels, if it was asked for
 
 
 class Target:
@@ -70,17 +71,20 @@ class Target:
             return self.classifier(images, in_training=True)
 
     def pixel_gradient(self, images: Tensor, labels: Tensor, *, mode: str, seed: int) -> Tensor:
-        """What `step` leaves in `images.grad`, without the step."""
+        """The gradient of the mean loss by the pixels, with no step."""
         pixels = images.float().requires_grad_()
         with torch.enable_grad():
             return torch.autograd.grad(self.loss(self.classify(pixels, mode=mode, seed=seed), labels).mean(), pixels)[0]
 
     @contextmanager
-    def step(self, images: Tensor, labels: Tensor, *, seed: int, watched: bool) -> Iterator[TrainingPass]:
-        """One optimiser step, which is taken when the block ends. Float `images` may ask for their gradient.
+    def step(
+        self, images: Tensor, labels: Tensor, *, seed: int, watched: bool, pixel_gradient: bool
+    ) -> Iterator[TrainingPass]:
+        """One optimiser step, which is taken when the block ends.
 
         If `watched`, the block sees the network as it was before the pass, and can do it no harm.
         """
+        images = images.float().requires_grad_() if pixel_gradient else images
         before = self._stand_ins.copies_of_buffers() if watched else []
         with torch.enable_grad(), self._training(seed):
             logits = self._trained(images, in_training=True)
@@ -91,7 +95,7 @@ class Target:
             losses.mean().backward()
         try:
             with self.protected(seed, [each.clone() for each in before]) if watched else nullcontext():
-                yield TrainingPass(logits.detach(), losses.detach())
+                yield TrainingPass(logits.detach(), losses.detach(), images.grad)
         except BaseException:
             for buffer, was in zip(self._stand_ins.buffers(), before, strict=False):
                 buffer.copy_(was)

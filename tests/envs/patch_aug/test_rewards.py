@@ -9,7 +9,7 @@ from torch import nn
 
 from automl_gym import PatchAugEnv
 from automl_gym.envs.patch_aug import REWARDS, one_right_operation
-from automl_gym.runs import load_state, save_state
+from automl_gym.runs import load_state, save_state, seeded
 from tests.patch_envs import some_actions, take_steps, tiny_data, tiny_env, tiny_model, weights
 
 
@@ -181,8 +181,9 @@ def test_credit_follows_whatever_the_reward_reads(reward, paid):
 
 
 def test_the_held_out_reward_is_the_product_of_the_two_gradients():
-    model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3))
-    env = tiny_env(model=model, reward="held-out", held_out=tiny_data(seed=2), probability=1, batch_size=12).batched
+    with seeded(0):
+        model = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Tanh(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3))
+    env = tiny_env(model=model, reward="held-out", held_out=tiny_data(12, seed=2), probability=1, batch_size=12).batched
     twin, augmented = copy.deepcopy(env.classifier), env.augment(some_actions(env))
 
     def gradient(images, labels):
@@ -192,7 +193,7 @@ def test_the_held_out_reward_is_the_product_of_the_two_gradients():
     def gradients(images, labels):
         return torch.stack([gradient(image[None], label[None]) for image, label in zip(images, labels, strict=True)])
 
-    held_out = gradient(env.held_out.take(range(24)), env.held_out.labels)
+    held_out = gradient(env.held_out.take(range(12)), env.held_out.labels)
     products = (gradients(*augmented[:2]) - gradients(*env.batch[:2])) @ held_out
     rate = 0.02 * nn.utils.get_total_norm(twin.parameters()) / held_out.norm()
     torch.testing.assert_close(env.step(some_actions(env)).rewards, rate * products, rtol=0.05, atol=1e-4)

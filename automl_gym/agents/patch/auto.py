@@ -23,9 +23,9 @@ from automl_gym.runs import seeded
 from .agent import Learner
 from .distributions import Choice
 from .policy import Policy
+from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE, tone_tells_the_class
 from .settings import PolicySettings
 from .shortcuts import learn_to_cover
-from .transform import SAFE_OPERATIONS, SAFE_SHARE
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 COVERED_SHARE = 0.3  # of the patches of an image on trial
@@ -79,7 +79,8 @@ class Auto(Learner):
         self._end = round(self.settings.search * core.total_steps)
         start, count = self._end // 3, min(round(self.settings.trials * core.total_steps), MOST_TRIALS)
         self._trials = {start + number * (self._end - start) // count for number in range(count)}
-        self._safe = torch.tensor([op in SAFE_OPERATIONS for op in core.ops], device=core.device)
+        safe = () if tone_tells_the_class(core.data.train) else SAFE_OPERATIONS
+        self._safe = torch.tensor([op in safe for op in core.ops], device=core.device)
         self._set_prior(self._safe, torch.zeros(len(core.ops), device=core.device))
 
     def advance(self) -> None:

@@ -25,10 +25,9 @@ from automl_gym.runs import seeded, to_device
 
 from .policy import Policy
 from .policy_file import LEARNER, load_policy, save_policy
+from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE
 
 MAX_WORKERS = 1024
-# Changes of tone over a whole image, which hide nothing and move nothing, and the share of images that get one.
-SAFE_OPERATIONS, SAFE_SHARE = ("contrast", "color", "brightness", "sharpness"), 0.75
 
 
 class PatchAugment(nn.Module):

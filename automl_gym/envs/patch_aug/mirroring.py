@@ -32,9 +32,7 @@ def mirroring_is_harmless(data: ImageSet) -> bool:
 def harm_of_mirroring(data: ImageSet) -> tuple[float, float]:
     """How much worse the blind classifier is, in standard errors: on all images, and on its worst class."""
     generator = np.random.default_rng(0)
-    rows = _sample(data.labels.numpy(force=True), generator)
-    images = torch.cat([_small(data.take(part).cpu()) for part in np.array_split(rows, -(-len(rows) // 64))])
-    labels = data.labels.cpu()[rows].unique(return_inverse=True)[1]
+    images, labels = thumbnails(data, generator)
     filters = _random_filters(images, generator)
     features, mirrored = (
         torch.cat([_features(part, filters) for part in x.split(128)]) for x in (images, images.flip(3))
@@ -45,6 +43,13 @@ def harm_of_mirroring(data: ImageSet) -> tuple[float, float]:
     gains = _margins(blind_kernel + facing_kernel, labels) - _margins(blind_kernel, labels)
     by_class = [_standard_errors(gains[labels == label]) for label in range(int(labels.max()) + 1)]
     return _standard_errors(gains), max(by_class)
+
+
+def thumbnails(data: ImageSet, generator: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """A sample of the images, small, from 0 to 1 and on the CPU; and their classes, numbered anew."""
+    rows = _sample(data.labels.numpy(force=True), generator)
+    images = torch.cat([_small(data.take(part).cpu()) for part in np.array_split(rows, -(-len(rows) // 64))])
+    return images, data.labels.cpu()[rows].unique(return_inverse=True)[1]
 
 
 def _sample(labels: np.ndarray, generator: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 
 from automl_gym import PatchAugEnv, tasks
 from automl_gym.agents.patch import Auto, PatchAugment
-from automl_gym.agents.patch.transform import SAFE_OPERATIONS
+from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
 from automl_gym.baselines.patch.fixed import NoAugmentation
 from automl_gym.runs import load_state, save_state, seeded
 from automl_gym.tasks.task import tiny_network
@@ -56,6 +56,12 @@ def test_it_moves_only_on_evidence():
     assert paid_for(3, 0) == pytest.approx(safe, abs=1e-4)
     assert paid_for(3, 1) == pytest.approx({op: share / 2 for op, share in safe.items()} | {"invert": 0.5}, abs=1e-4)
     assert paid_for(9, -2) == pytest.approx(safe | {"brightness": 0}, abs=1e-4)
+
+
+def test_tones_are_left_alone_where_they_are_the_evidence():
+    images, labels = tiny_data()
+    dimmed_by_class = images // (1 + labels[:, None, None, None]).astype(np.uint8)
+    assert Auto(tiny_env(data=(dimmed_by_class, labels), **Auto.game)).policy.prior.exp()[:, 0].min() > 0.999
 
 
 @pytest.mark.parametrize("stop", [4, 6, 9])

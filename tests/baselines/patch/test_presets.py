@@ -73,7 +73,8 @@ def test_learns_an_operation_and_its_magnitude(name):
         **game,
         batch_size=32,
     )
-    actions = find_agent(name)(env, seed=0, learning_rate=0.02, entropy_weight=0.1, hidden=16).learn().predict(deterministic=True)
+    agent = find_agent(name)(env, seed=0, learning_rate=0.02, entropy_weight=0.1, hidden=16)
+    actions = agent.learn().predict(deterministic=True)
     assert (env.batched.actions.operations(actions) == 1).all()
     assert actions[..., -1].mean() == pytest.approx(0.75, abs=0.12)
 

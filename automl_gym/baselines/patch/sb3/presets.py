@@ -32,7 +32,8 @@ class SharedActorCritic(ActorCriticPolicy):
 
     def __init__(self, *arguments: Any, policy: Policy, critic: nn.Module, **options: Any) -> None:
         self._given = policy, critic
-        super().__init__(*arguments, **options | {"net_arch": []})
+        options |= {"net_arch": []}
+        super().__init__(*arguments, **options)
 
     def _build(self, lr_schedule: Any) -> None:
         self._build_mlp_extractor()
@@ -48,7 +49,8 @@ class SharedQ(DQNPolicy):
 
     def __init__(self, *arguments: Any, network: nn.Module, **options: Any) -> None:
         self._given = iter([network, copy.deepcopy(network)])
-        super().__init__(*arguments, **options | {"net_arch": [], "optimizer_kwargs": {"fused": True}})
+        options |= {"net_arch": [], "optimizer_kwargs": {"fused": True}}
+        super().__init__(*arguments, **options)
 
     def make_q_net(self) -> QNetwork:
         made = super().make_q_net()

@@ -1,98 +1,80 @@
-"""Hypervolume by evaluations for each strategy and each ablation, over seeds, with 95% confidence intervals.
+"""Hypervolume by evaluations for each strategy and each ablation: means over seeds, with 95% intervals by Student's t.
 
-python -m benchmarks.search_ablation --out FOLDER                   on the table
-python -m benchmarks.search_ablation --out FOLDER --data DIR ...    on live training, from DIR/T91
-
-Each search's curve is written to FOLDER as it grows, and a finished one is not run again.
+python -m benchmarks.search_ablation                              on the table
+python -m benchmarks.search_ablation --data DIR --steps 150 ...   on live training in the paper's space, from DIR/T91
 """
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tyro
-from scipy import stats
 
 from automl_gym.agents.search import StrategySettings
-from automl_gym.baselines.search import find_strategy
+from automl_gym.baselines.search.strategies import find_strategy, usual_reward
 from automl_gym.envs.sr_search import SRSearchEnv
-from automl_gym.runs import load_json, open_executor, save_json
+from automl_gym.report.summary import t_interval
+from automl_gym.runs import open_executor
 from automl_gym.sr import Recipe
 from benchmarks.timing import print_table
 
-MARKS = (25, 50, 100, 200, 300)
-VARIANTS: dict[str, tuple[str, dict]] = {
-    "screened": ("screened", {}),
-    "moremnas": ("moremnas", {}),
-    "no-controller": ("moremnas", {"reinforced": 0}),
-    "no-roulette": ("moremnas", {"roulette": 0}),
-    "no-natural": ("moremnas", {"natural": 0}),
-    "no-prior": ("moremnas", {"prior": 0}),
-    "original-crowding": ("moremnas", {"crowding": "original"}),
-    **{name: (name, {}) for name in ("nsga2", "reinforce", "sb3-ppo", "tianshou-ppo", "random")},
+# The strategy, its settings, and the env's options
+VARIANTS: dict[str, tuple[str, dict, dict]] = {
+    "screened": ("screened", {}, {}),
+    "screened-stopping": ("screened", {}, {"early_stopping": True}),
+    "moremnas": ("moremnas", {}, {}),
+    "no-controller": ("moremnas", {"reinforced": 0}, {}),
+    "no-roulette": ("moremnas", {"roulette": 0}, {}),
+    "no-natural": ("moremnas", {"natural": 0}, {}),
+    "no-prior": ("moremnas", {"prior": 0}, {}),
+    "original-crowding": ("moremnas", {"crowding": "original"}, {}),
+    **{name: (name, {}, {}) for name in ("nsga2", "reinforce", "sb3-ppo", "tianshou-ppo", "random")},
+    **{f"reinforce-{reward}": ("reinforce", {}, {"reward": reward}) for reward in ("hypervolume", "psnr")},
 }
-LIVE_BUDGETS = {"nsga2": 2, "random": 3}  # times what the others get
 
 
-def read_curve(out: Path, variant: str, seed: int) -> dict[str, float]:
-    path = out / f"{variant}-{seed}.json"
-    return load_json(path, kind="curve") if path.exists() else {}
+def search(seed: int, variant: str, marks: tuple[int, ...], options: dict[str, Any]) -> list[float]:
+    """The hypervolume at each mark, and the share of the training steps that was taken."""
+    strategy, settings, own = VARIANTS[variant]
+    env = SRSearchEnv(budget=marks[-1], seed=seed, **{"reward": usual_reward(strategy), **options, **own})
+    find_strategy(strategy)(env, StrategySettings(**settings), seed)
+    board, results = env.scoreboard, list(env.scoreboard.results.values())
+    return [*(board.hypervolume(results[:mark]) for mark in marks), board.work / env.evaluations]
 
 
-def search(job: tuple[str, int], out: Path, options: dict, live_budget: int) -> None:
-    variant, seed = job
-    budget = LIVE_BUDGETS.get(variant, 1) * live_budget if "data" in options else MARKS[-1]
-    if str(budget) in read_curve(out, variant, seed):
-        return
-    env, curve = SRSearchEnv(budget=budget, seed=seed, **options), {}
-
-    def record(_: object = None) -> None:
-        for mark in sorted({*MARKS, *range(live_budget, budget + 1, live_budget)}):
-            if mark <= env.evaluations and mark not in curve:
-                curve[mark] = env.scoreboard.hypervolume(list(env.scoreboard.results.values())[:mark])
-                save_json(out / f"{variant}-{seed}.json", curve, kind="curve")
-
-    env.scoreboard.on_arrival = record
-    strategy, changes = VARIANTS[variant]
-    find_strategy(strategy)(env, StrategySettings(**changes), seed)
-    record()
-
-
-def interval(values: list[float]) -> str:
-    if len(values) < 2:
-        return "".join(f"{value:.4f}" for value in values) or "–"
-    return f"{np.mean(values):.4f} ± {stats.t.ppf(0.975, len(values) - 1) * stats.sem(values):.4f}"
+def with_interval(values: np.ndarray) -> str:
+    return f"{values.mean():.4f}" + (f" ± {t_interval(list(values))[1] - values.mean():.4f}" if len(values) > 1 else "")
 
 
 def main(
-    out: Path,
     variants: tuple[str, ...] = tuple(VARIANTS),
-    seeds: int = 30,
-    first_seed: int = 0,
+    marks: tuple[int, ...] = (25, 50, 100, 200),
+    seeds: int = 20,
     workers: int = 1,
+    table: str = "table",
     data: Path | None = None,
-    live_budget: int = 100,
-    steps: int = 150,
+    steps: int = Recipe.steps,
     crop: int = Recipe.crop,
-    max_mult_adds: float = 10e9,
+    max_mult_adds: float = 5.5e9,
+    cache: Path | None = None,
 ) -> None:
-    options: dict = {"evaluator": "table"}
+    options: dict[str, Any] = {"evaluator": table}
     if data is not None:
-        options = {"data": data / "T91", "recipe": Recipe(steps=steps, crop=crop), "max_mult_adds": max_mult_adds}
-    numbers = range(first_seed, first_seed + seeds)
-    jobs = [(variant, seed) for seed in numbers for variant in variants]
-    with open_executor(workers) as executor:
-        for outcome in executor.map(functools.partial(search, out=out, options=options, live_budget=live_budget), jobs):
-            if outcome.error is not None:
-                raise RuntimeError(f"{jobs[outcome.index]}: {outcome.error}")
-
-    marks = MARKS if data is None else [live_budget * times for times in (1, 2, 3)]
+        recipe = Recipe(steps=steps, crop=crop)
+        options = {"data": data / "T91", "recipe": recipe, "max_mult_adds": max_mult_adds, "cache": cache}
 
     def row(variant: str) -> list[str]:
-        curves = [read_curve(out, variant, seed) for seed in numbers]
-        return [variant, *(interval([curve[str(m)] for curve in curves if str(m) in curve]) for m in marks)]
+        outcomes = list(
+            executor.map(functools.partial(search, variant=variant, marks=marks, options=options), range(seeds))
+        )
+        if errors := [outcome.error for outcome in outcomes if outcome.error]:
+            raise RuntimeError(f"{variant}: {errors[0]}")
+        *volumes, work = np.array([outcome.value for outcome in outcomes]).T
+        return [variant, *map(with_interval, volumes), f"{work.mean():.0%}"]
 
-    print_table(["Strategy", *map(str, marks)], map(row, variants))
+    with open_executor(workers) as executor:
+        print_table(["Strategy", *map(str, marks), "Training steps"], map(row, variants))
 
 
 if __name__ == "__main__":

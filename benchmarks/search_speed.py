@@ -1,6 +1,6 @@
-"""The speed of the search side: a training step, an episode on the table, upscaling, and a search on 1 and 2 workers.
+"""The speed of the search side: a training step, an episode on the table, and a search on 1 and 2 workers.
 
-python -m benchmarks.search_speed [--parts step episode upscale photo workers]
+python -m benchmarks.search_speed [--parts step episode workers]
 """
 
 import subprocess
@@ -12,15 +12,12 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import psutil
 import torch
 import tyro
-from PIL import Image
-from skimage.data import astronaut
 
 from automl_gym import SRSearchEnv
 from automl_gym.runs import read_run, resolve_device
-from automl_gym.sr import Architecture, Recipe, Trainer, Upscaler, read_photos
+from automl_gym.sr import Architecture, Recipe, Trainer, read_photos
 from automl_gym.sr.crops import Crops
 from benchmarks.timing import print_table, race
 
@@ -33,7 +30,7 @@ NETWORKS = {
     "grouped 1×1: group2-f64-k1-b4 ×3": "group2-f64-k1-b4 " * 3,
 }
 AUTOML_GYM = (sys.executable, "-m", "automl_gym")
-Part = Literal["step", "episode", "upscale", "photo", "workers"]
+Part = Literal["step", "episode", "workers"]
 
 
 def plain_step(architecture: Architecture, recipe: Recipe, device: torch.device) -> Callable[[], None]:
@@ -81,36 +78,8 @@ def episode() -> None:
                 times.append((time.perf_counter() - started) / len(genomes))
         return [name, *(f"{np.median(times[start::2]) * 1e6:.0f}" for start in (0, 1))]
 
-    rows = [row("no limit"), row("at most 7G", max_mult_adds=7e9)]
+    rows = [row("no limit"), row("at most 35 ms", max_latency=0.035)]
     print_table(["Episode on the table", "New architecture (µs)", "Seen before"], rows)
-
-
-def upscale(device: torch.device) -> None:
-    upscaler = Upscaler.load(device=device)
-    plain = upscaler.architecture.build(residual=True).to(device)
-
-    def row(width: int, height: int) -> list[str]:
-        image = np.asarray(Image.fromarray(astronaut()).resize((width, height)))
-        luma = torch.rand(1, 1, height, width, device=device)
-        contenders = {"ours": lambda: upscaler.upscale(image), "plain": torch.no_grad()(lambda: plain(luma))}
-        ours, bare = race(contenders, seconds=0.4, rounds=3).values()
-        return [f"{width}×{height}", f"{ours * 1e3:.0f}", f"{bare * 1e3:.0f}", f"{bare / ours:.2f}×"]
-
-    rows = [row(*size) for size in ((131, 97), (640, 360), (1501, 1001))]
-    print_table(["Upscaling", "RGB, in tiles (ms)", "Bare network, luma, whole", "Speed-up"], rows)
-
-
-def photo(folder: Path, device: torch.device) -> None:
-    Image.fromarray(np.tile(astronaut(), (8, 12, 1))[:4000, :6000]).save(folder / "photo.jpg")
-    started = time.perf_counter()
-    process = psutil.Popen([*AUTOML_GYM, "upscale", str(folder / "photo.jpg"), "--device", str(device)])
-    peak = 0  # sampled, since the kernel's own figure for a child starts from its parent's peak
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.01)
-    assert process.returncode == 0
-    row = ["24 megapixels to a PNG", f"{time.perf_counter() - started:.1f}", f"{peak / 1e9:.2f}"]
-    print_table(["`upscale`", "Seconds", "Peak memory (GB)"], [row])
 
 
 def workers(folder: Path, counts: tuple[int, ...], options: str) -> None:
@@ -125,18 +94,16 @@ def workers(folder: Path, counts: tuple[int, ...], options: str) -> None:
 
 
 def main(
-    parts: tuple[Part, ...] = ("step", "episode", "upscale", "photo", "workers"),
+    parts: tuple[Part, ...] = ("step", "episode", "workers"),
     device: str = "cpu",
     worker_counts: tuple[int, ...] = (1, 2),
-    search_options: str = "--budget 24 --steps 150 --max-mult-adds 5.5G --device cpu",
+    search_options: str = "--budget 24 --steps 150 --early-stopping off --max-mult-adds 5.5G --device cpu",
 ) -> None:
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         run = {
             "step": lambda: step(resolve_device(device)),
             "episode": episode,
-            "upscale": lambda: upscale(resolve_device(device)),
-            "photo": lambda: photo(Path(folder), resolve_device(device)),
             "workers": lambda: workers(Path(folder), worker_counts, search_options),
         }
         for part in parts:

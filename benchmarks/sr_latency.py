@@ -1,7 +1,6 @@
-"""Calibrates the latency model on this machine, or shows its error on networks that it was not fitted to.
+"""The latency model's error, on networks that it was not fitted to.
 
-python -m benchmarks.sr_latency [--model FILE]      the error of that model, or of the one in the package
-python -m benchmarks.sr_latency --calibrate FILE    writes a new one, for `search --latency-model`
+python -m benchmarks.sr_latency [--model FILE]
 """
 
 from pathlib import Path
@@ -10,11 +9,9 @@ import numpy as np
 import tyro
 
 from automl_gym.sr import Architecture, Space
-from automl_gym.sr.cells import CELLS, PLAIN_CELLS, PlainCell
+from automl_gym.sr.cells import CELLS, PLAIN_CELLS
 from automl_gym.sr.latency import LatencyModel, measure_latency
 from benchmarks.timing import print_table
-
-NARROW = tuple(PlainCell(filters, kernel, 1) for filters in (4, 8, 16) for kernel in (1, 3))
 
 
 def networks(choices: tuple, count: int, cells: int, limits: tuple[float, float], seed: int) -> list[Architecture]:
@@ -24,16 +21,11 @@ def networks(choices: tuple, count: int, cells: int, limits: tuple[float, float]
     return [space.decode(space.sample(random)) for space in spaces]
 
 
-def main(model: Path | None = None, calibrate: Path | None = None) -> None:
-    if calibrate is not None:  # short networks, in which each kind of work stands out
-        plain = networks(PLAIN_CELLS, 24, 2, (4e8, 8e9), 0) + networks(NARROW, 6, 4, (1e9, 2e9), 0)
-        timed = plain + networks(CELLS, 24, 2, (2e9, 6e9), 0)
-        LatencyModel.calibrate(list(zip(timed, [2, 2, 3, 2, 2, 4] * 9, strict=True))).save(calibrate)
-        return
+def main(model: Path | None = None) -> None:
     predict = LatencyModel.load(model)
 
     def row(name: str, architectures: list[Architecture]) -> list[str]:
-        measured = np.array([measure_latency(architecture) for architecture in architectures])
+        measured = np.min([[measure_latency(architecture) for architecture in architectures] for _ in range(2)], axis=0)
         errors = np.abs([predict(architecture) for architecture in architectures] / measured - 1)
         mult_adds = np.array([architecture.mult_adds for architecture in architectures]) / measured
         by_count = np.abs(mult_adds / np.median(mult_adds) - 1)

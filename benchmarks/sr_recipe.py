@@ -16,6 +16,7 @@ from automl_gym.runs import resolve_device
 from automl_gym.sr import (
     RECIPES,
     Architecture,
+    Evaluation,
     Photos,
     Recipe,
     Space,
@@ -24,7 +25,6 @@ from automl_gym.sr import (
     read_pairs,
     read_photos,
 )
-from automl_gym.sr.evaluator import Trained
 from benchmarks.timing import print_table
 
 MOREMNAS_C = Architecture.parse("MoreMNAS-C")
@@ -43,9 +43,11 @@ def along_a_front(count: int, max_mult_adds: float) -> list[Architecture]:
     return [random_architectures(1, limit, seed)[0] for seed, limit in enumerate(limits)]
 
 
-def train(architectures: Sequence[Architecture], photos: Photos, device: str, seed: int = 0, **recipe) -> list[Trained]:
+def train(
+    architectures: Sequence[Architecture], photos: Photos, device: str, seed: int = 0, **recipe
+) -> list[Evaluation]:
     evaluator = TrainingEvaluator(data=photos, recipe=choose_recipe(**recipe), seed=seed, device=device)
-    return evaluator.train(architectures)
+    return evaluator.evaluate(architectures)
 
 
 def robustness(photos: Photos, set5: list, device: str, crop: int) -> None:

@@ -7,22 +7,24 @@ The models are left in FOLDER/weights, under the names that they have in automl_
 
 import shutil
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import tyro
 from PIL import Image
 
 from automl_gym.experiments import fit, search
-from automl_gym.sr.shipped import shipped_path
+from automl_gym.sr.shipped import NAMES, shipped_path
 from benchmarks.drawings import drawing
 
 # Half are of buildings. Choices by hand were made on these, so they are not trained on.
 VALIDATION = "277095 274007 61086 24004 78019 67079 108073 189003 35010 124084 253036 23084"
 DRAWINGS = 160
 LIMITS = {"fast": 0.041, "best": 0.080}  # seconds: a little under 3/4 of the time of ETDS-T and of ETDS-S
-STEPS = {"fast": 70_000, "best": 70_000}
-FURTHER_STEPS = 5_000
+STEPS = {"fast": 100_000, "best": 80_000}
+# The other versions go on from a model at ×2: by (scale, compressed), the share of those steps that each gets
+FURTHER = {(2, True): 0.15, (3, False): 0.1, (4, False): 0.1, (3, True): 0.04, (4, True): 0.04}
+SEARCH = {"space": "plain", "max_latency": LIMITS["best"], "budget": 60, "steps": 1000, "crop": 24, "workers": 1}
 JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 
 
@@ -36,25 +38,27 @@ def gather(data: Path, out: Path) -> None:
         drawing(photos, random).save(out / "train" / f"drawing-{number}.png")
 
 
-def main(
-    data: Path, out: Path, parts: tuple[Literal["search", "fast", "best"], ...] = ("search", "fast", "best")
-) -> None:
+def main(data: Path, out: Path, names: tuple[str, ...] = NAMES, further: bool = True) -> None:
     if not (out / "train").exists():
         gather(data, out)
     shared: dict[str, Any] = {"data": out / "train", "resume": True}
-    short = {"steps": 1000, "crop": 24, "budget": 60, "workers": 1}
-    front = search(**shared, **short, space="plain", max_latency=LIMITS["best"], out=out / "search")["front"]
+    front = search(**shared, **SEARCH, out=out / "search")["front"]
     (out / "weights").mkdir(exist_ok=True)
 
     def train(name: str, scale: int, compressed: bool, **options: Any) -> Path:
-        file = shipped_path(name, scale, compressed=compressed).name
-        options |= JPEG if compressed else {}
-        folder = fit(**shared, **options, scale=scale, test=out / "validation", out=out / Path(file).stem).folder
-        return Path(shutil.copy(folder / "model.safetensors", out / "weights" / file))
+        file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
+        if not file.exists():
+            options |= shared | (JPEG if compressed else {})
+            fitted = fit(**options, scale=scale, test=out / "validation", out=out / file.stem)
+            shutil.copy(fitted.folder / "model.safetensors", file)
+        return file
 
-    for name in (part for part in parts if part != "search"):
+    for name in names:
         found = max((entry for entry in front if entry["latency"] <= LIMITS[name]), key=lambda entry: entry["psnr"])
-        train(name, 2, False, architecture=found["architecture"], steps=STEPS[name])
+        made = {(2, False): train(name, 2, False, architecture=found["architecture"], steps=STEPS[name])}
+        for (scale, compressed), share in FURTHER.items() if further else ():
+            start, steps = made[2, compressed and scale > 2], round(share * STEPS[name])
+            made[scale, compressed] = train(name, scale, compressed, start_from=start, steps=steps)
 
 
 if __name__ == "__main__":

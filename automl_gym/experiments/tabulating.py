@@ -16,7 +16,7 @@ from automl_gym.sr import ScoreTable, Space, TrainingEvaluator
 from automl_gym.sr.cells import parse_cell
 
 TABLE_FILE = "table.json"
-BATCH = 256  # trainings whose states are held at once
+BATCH = 64  # trainings whose states are held at once
 
 
 def tabulate(*, callback: Callback | None = None, **options: Any) -> Result:

@@ -8,17 +8,18 @@ import timeit
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 
 from automl_gym.runs import load_json, save_json
 from automl_gym.sr.architecture import Architecture
-from automl_gym.sr.cells import AnyCell, Layer, PlainCell
+from automl_gym.sr.cells import CELLS, PLAIN_CELLS, AnyCell, Layer, PlainCell
 
 SHIPPED = Path(__file__).with_name("latency.json")
 INPUT_SHAPE = (1, 3, 360, 640)
-ROUNDS = 3
+ROUNDS, MAX_TIMED_MULT_ADDS = 3, 6e9
 BLOCK = 16  # channels that the engine works on at a time
 
 
@@ -72,10 +73,11 @@ class LatencyModel:
         return cls(rates)
 
     @classmethod
-    def calibrate(cls, networks: Sequence[tuple[Architecture, int]]) -> "LatencyModel":
-        """Times these architectures, each at its scale, on this machine, and fits the least relative error."""
+    def calibrate(cls, networks: Sequence[tuple[Architecture, int]] | None = None) -> "LatencyModel":
+        """Times architectures, each at its scale, on this machine, and fits the least relative error."""
         from scipy.optimize import nnls
 
+        networks = networks or short_networks()
         # In rounds, so that a busy moment on the machine cannot spoil all of a network's passes
         seconds = np.min([[measure_latency(*network) for network in networks] for _ in range(ROUNDS)], axis=0)
         timed = [(total_work(*network), taken * 1e6) for network, taken in zip(networks, seconds, strict=True)]
@@ -93,6 +95,17 @@ class LatencyModel:
     def __call__(self, architecture: Architecture, scale: int = 2) -> float:
         """The predicted seconds."""
         return self.of_work(total_work(architecture, scale)) / 1e6
+
+
+def short_networks() -> list[tuple[Architecture, int]]:
+    """Cheap networks of two cells from both spaces, in which each kind of work stands out, with their scales."""
+    random, networks = np.random.default_rng(0), []
+    narrow = [PlainCell(filters, kernel, 2) for filters in (4, 8, 16) for kernel in (1, 3)]
+    choices: Sequence[AnyCell]
+    for choices, count in ((PLAIN_CELLS, 24), (narrow, 6), (CELLS, 24)):
+        drawn = (Architecture((choices[i], choices[j])) for i, j in random.integers(len(choices), size=(999, 2)))
+        networks += islice((each for each in drawn if each.mult_adds <= MAX_TIMED_MULT_ADDS), count)
+    return list(zip(networks, cycle((2, 2, 3, 2, 2, 4))))
 
 
 def measure_latency(architecture: Architecture, scale: int = 2, repeats: int = 2) -> float:

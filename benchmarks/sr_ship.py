@@ -21,9 +21,9 @@ from benchmarks.drawings import drawing
 VALIDATION = "277095 274007 61086 24004 78019 67079 108073 189003 35010 124084 253036 23084"
 DRAWINGS = 160
 LIMITS = {"fast": 0.041, "best": 0.080}  # seconds: a little under 3/4 of the time of ETDS-T and of ETDS-S
-STEPS = {"fast": 100_000, "best": 80_000}
+STEPS = {"fast": 50_000, "best": 50_000}
 # The other versions go on from a model at ×2: by (scale, compressed), the share of those steps that each gets
-FURTHER = {(2, True): 0.15, (3, False): 0.1, (4, False): 0.1, (3, True): 0.04, (4, True): 0.04}
+FURTHER = {(2, True): 0.12, (3, False): 0.08, (4, False): 0.08, (3, True): 0.03, (4, True): 0.03}
 SEARCH = {"space": "plain", "max_latency": LIMITS["best"], "budget": 60, "steps": 1000, "crop": 24, "workers": 1}
 JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 

@@ -9,9 +9,9 @@ from PIL import Image
 
 from automl_gym.experiments.candidates import Callback, centre_digests
 from automl_gym.experiments.options import make_settings
-from automl_gym.experiments.search_settings import FIT_STEPS, FitSettings, search_in
+from automl_gym.experiments.search_settings import FIT_STEPS, FinishedSearch, FitSettings, search_in
 from automl_gym.report.fit import SAMPLES, fit_report
-from automl_gym.runs import Progress, Result, Run, RunRecord, read_run, resolve_device
+from automl_gym.runs import Progress, Result, Run, read_run, resolve_device
 from automl_gym.runs.folder import REPORT
 from automl_gym.sr import Architecture, Photos, Trainer, Upscaler, read_pairs, read_photos
 from automl_gym.sr.crops import Crops
@@ -75,16 +75,16 @@ def load_start(settings: FitSettings) -> Upscaler | None:
     return Upscaler.load(shipped_path(model, settings.scale, compressed=compressed) if model in NAMES else model)
 
 
-def choose_architecture(settings: FitSettings, search: RunRecord | None, start: Upscaler | None) -> Architecture:
+def choose_architecture(settings: FitSettings, search: FinishedSearch | None, start: Upscaler | None) -> Architecture:
     if search is not None:
-        return Architecture.parse(max((search.result or {})["front"], key=lambda entry: entry["psnr"])["architecture"])
+        return Architecture.parse(search.best)
     named = start.architecture if start else settings.architecture
     return Architecture.parse("MoreMNAS-C" if named is None else str(named))
 
 
-def read_fit_photos(settings: FitSettings, search: RunRecord | None) -> tuple[Photos, list[Pair]]:
+def read_fit_photos(settings: FitSettings, search: FinishedSearch | None) -> tuple[Photos, list[Pair]]:
     """What to train on, and what to test on: never that, nor the pictures on which `search` chose."""
-    degrade, chosen_on = settings.degradation or None, set(((search and search.result) or {}).get("chosen_on", ()))
+    degrade, chosen_on = settings.degradation or None, search.chosen_on if search else set()
 
     def is_fresh(pair: Pair) -> bool:
         return settings.allow_overlap or not chosen_on or chosen_on.isdisjoint(centre_digests(pair.high, CENTRE_SLACK))

@@ -4,14 +4,15 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import tyro
 
 from automl_gym.agents.search.settings import StrategySettings
 from automl_gym.baselines.search.strategies import DEFAULT_STRATEGY
 from automl_gym.envs.sr_search.candidate import DEFAULT_BUDGET
-from automl_gym.runs.folder import RunRecord, read_run
+from automl_gym.runs.admission import stored_options
+from automl_gym.runs.folder import read_run
 from automl_gym.runs.settings import RunSettings
 from automl_gym.sr.degradation import Degradation
 from automl_gym.sr.recipes import BUILT_IN, Recipe, RecipeName, choose_recipe, usual_recipe
@@ -71,6 +72,8 @@ class SRTrainingSettings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class FitSettings(SRTrainingSettings):
+    command = "fit"
+
     architecture: str | None = None
     """Cells such as "plain-f16-k3-b3-relu plain-f16-k2-b2-relu", a name, or a search's folder for its best PSNR.
     That search's --data, --scale, --jpeg-quality and --noise are then the defaults. By default MoreMNAS-C."""
@@ -83,7 +86,7 @@ class FitSettings(SRTrainingSettings):
     def implied_by(cls, options: Mapping[str, Any]) -> dict[str, Any]:
         if (search := search_in(options.get("architecture"))) is None:
             return {}
-        stored = {**search.settings, **search.settings.get("degradation", {})}
+        stored = search.options
         return {name: stored[name] for name in ("data", "scale", "jpeg_quality", "noise") if name in stored}
 
     def __post_init__(self) -> None:
@@ -92,15 +95,25 @@ class FitSettings(SRTrainingSettings):
             raise ValueError("--start-from brings its own architecture: leave out --architecture")
 
 
-def search_in(architecture: object) -> RunRecord | None:
+class FinishedSearch(NamedTuple):
+    """Its options, its architecture with the best PSNR, and digests of the pictures that it chose on."""
+
+    options: dict[str, Any]
+    best: str
+    chosen_on: set[int]
+
+
+def search_in(architecture: object) -> FinishedSearch | None:
     """The search whose folder is given as an architecture, if one is."""
     # pathlib raises on a text too long to be a file's name
     if not isinstance(architecture, str | os.PathLike) or not os.path.isdir(architecture):  # noqa: PTH112
         return None
-    search = read_run(os.fspath(architecture))
-    if not (search.result or {}).get("front"):
+    run = read_run(os.fspath(architecture))
+    if run.result is None or not run.result.get("front"):
         raise ValueError(f"{architecture} holds no finished search with a front")
-    return search
+    options = stored_options(run.folder, SearchSettings).today
+    best = max(run.result["front"], key=lambda entry: entry["psnr"])["architecture"]
+    return FinishedSearch(options, best, set(run.result.get("chosen_on", ())))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +132,8 @@ class CandidateSettings(SRTrainingSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings(CandidateSettings):
+    command = "search"
+
     space: Literal["paper", "plain"] | None = None
     """The paper's cells, unless a table has others, or plain stacks, which inference engines run far faster."""
     strategy: str = DEFAULT_STRATEGY
@@ -160,6 +175,8 @@ class SearchSettings(CandidateSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class TabulateSettings(CandidateSettings):
+    command = "tabulate"
+
     cells: int = 5
     """Cells per network."""
     choices: tuple[str, ...] = ("group4-f16-k1-b1", "conv-f16-k3-b1", "inv-f16-k1-b1", "group2-f32-k3-b1")

@@ -13,7 +13,8 @@ GREY = "#94a3b8"
 
 def search_report(record: RunRecord) -> Page:
     """Works on an unfinished run too, which has a log but no front yet."""
-    result, settings = record.result or {}, record.settings
+    result: dict[str, Any] = record.result or {}
+    settings = record.settings
     front = result.get("front", [])
     evaluator = settings.get("evaluator", "live")
     source = f"trained on {settings['data']}" if evaluator == "live" else f"scored by {evaluator}"

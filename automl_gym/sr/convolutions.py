@@ -39,7 +39,7 @@ def randomise(conv: nn.Module, gain: float, generator: torch.Generator) -> None:
 def randomise_head(head: nn.Module, generator: torch.Generator) -> None:
     randomise(head, 2.0, generator)
     weight = head.get_parameter("weight")
-    weight -= 0.9 * weight.mean((2, 3), keepdim=True)  # edges matter, brightness hardly
+    weight.sub_(0.9 * weight.mean((2, 3), keepdim=True))  # edges matter, brightness hardly
 
 
 def identity(outputs: int, inputs: int, gain: float = 1.0) -> Tensor:

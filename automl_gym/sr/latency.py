@@ -99,7 +99,8 @@ class LatencyModel:
 
 def short_networks() -> list[tuple[Architecture, int]]:
     """Cheap networks of two cells from both spaces, in which each kind of work stands out, with their scales."""
-    random, networks = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    networks: list[Architecture] = []
     narrow = [PlainCell(filters, kernel, 2) for filters in (4, 8, 16) for kernel in (1, 3)]
     choices: Sequence[AnyCell]
     for choices, count in ((PLAIN_CELLS, 24), (narrow, 6), (CELLS, 24)):

@@ -69,7 +69,8 @@ class PlainNetwork(nn.Module):
                 # Of two 2×2 convolutions, the first adds a row and a column and the second takes them away.
                 self.body.append(conv(layer, 1 - index % 2 if cell.kernel == 2 else cell.kernel // 2, cell.wide))
                 self.slopes.append(SLOPES[cell.activation])
-        self.tail = conv(*PlainCell.tail(architecture.cells[-1].filters, scale), 0, gain=OUTPUT_GAIN)
+        [tail] = PlainCell.tail(architecture.cells[-1].filters, scale)
+        self.tail = conv(tail, 0, gain=OUTPUT_GAIN)
         self.register_buffer("taps", interpolation_taps(scale), persistent=False)
 
     @property

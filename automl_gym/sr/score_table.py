@@ -13,7 +13,7 @@ from automl_gym.sr.evaluator import Evaluation, Evaluator
 
 TABLES = {
     name: Path(__file__).with_name("tables") / file
-    for name, file in {"table": "paper.json", "paper-table": "paper.json"}.items()
+    for name, file in {"table": "plain.json", "paper-table": "paper.json"}.items()
 }
 
 

@@ -11,7 +11,7 @@ from skimage.data import astronaut
 from automl_gym.experiments import fit, search
 from automl_gym.experiments.fitting import read_fit_photos
 from automl_gym.experiments.options import make_settings
-from automl_gym.experiments.search_settings import FitSettings
+from automl_gym.experiments.search_settings import FitSettings, search_in
 from automl_gym.experiments.searching import bench_search
 from automl_gym.runs import open_executor, read_run
 from automl_gym.sr import RECIPES, Upscaler, read_photos
@@ -64,7 +64,7 @@ def test_fit_follows_the_search_but_is_tested_on_other_pictures(found, photos, t
     assert (Upscaler.load(fitted.folder).scale, settings.degradation.jpeg_quality) == (3, (80,))
     assert [record["step"] for record in records] == [16]
     chosen_on = {pair.high.tobytes() for pair in read_photos(photos, 3).held_out}
-    _, test = read_fit_photos(settings, read_run(found.folder))
+    _, test = read_fit_photos(settings, search_in(found.folder))
     assert len(test) == 2
     assert chosen_on.isdisjoint(pair.high.tobytes() for pair in test)
     assert json.loads((tmp_path / "settings.json").read_text())["data"]["test"] == fingerprint(test)

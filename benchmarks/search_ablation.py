@@ -30,7 +30,7 @@ VARIANTS: dict[str, tuple[str, dict, dict]] = {
     "no-prior": ("moremnas", {"prior": 0}, {}),
     "original-crowding": ("moremnas", {"crowding": "original"}, {}),
     **{name: (name, {}, {}) for name in ("nsga2", "reinforce", "sb3-ppo", "tianshou-ppo", "random")},
-    **{f"reinforce-{reward}": ("reinforce", {}, {"reward": reward}) for reward in ("hypervolume", "psnr")},
+    "reinforce-psnr": ("reinforce", {}, {"reward": "psnr"}),
 }
 
 

@@ -158,8 +158,8 @@ class SearchSettings(CandidateSettings):
     """Keep networks that score less off the front."""
     latency: bool = False
     """In the paper's space, measure each network's speed in torch on --device, as a fourth objective."""
-    reward: Literal["auto", "psnr", "hypervolume", "lead"] = "auto"
-    """What a controller is paid for. auto is lead for a lone one, and the paper's psnr within an evolution."""
+    reward: Literal["auto", "psnr", "hypervolume"] = "auto"
+    """What a controller is paid for. auto is hypervolume for a lone one, and the paper's psnr within an evolution."""
     evolution: StrategySettings = field(default_factory=StrategySettings)
 
     may_grow: ClassVar[frozenset[str]] = frozenset({"budget"})

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchTask:
-    """Changing the table or the budget makes a new version."""
+    """Changing the table, the latency model or the budget makes a new version."""
 
     table: str
     budget: int
@@ -29,4 +29,4 @@ class SearchTask:
         return (hypervolume - self.references["random"]) / (self.references["oracle"] - self.references["random"])
 
 
-SEARCH_TASKS = {"sr-table-v0": SearchTask(table="table", budget=200, references={"random": 0.9, "oracle": 1.0})}
+SEARCH_TASKS = {"sr-table-v0": SearchTask(table="table", budget=200, references={"random": 0.977, "oracle": 1.0})}

@@ -119,7 +119,7 @@ def test_an_edited_evaluator_cannot_be_resumed(tmp_path, monkeypatch):
         ({"data": "/no/such"}, "data"),
         ({"crop": 9, "noise": 2.0}, "crop and noise"),
         ({"workers": 2}, "workers"),
-        ({"strategy": "random", "reward": "lead"}, "reward"),
+        ({"strategy": "random", "reward": "hypervolume"}, "reward"),
         ({"strategy": "nsga2", "roulette": 1.0}, "roulette"),
     ],
 )

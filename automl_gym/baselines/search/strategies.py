@@ -37,7 +37,7 @@ def find_strategy(name: str) -> "Strategy":
 
 def usual_reward(strategy: object) -> str:
     """Within an evolution the sorting weighs costs. A lone controller knows of them only through its reward."""
-    return "lead" if strategy in LONE_CONTROLLERS else "psnr"
+    return "hypervolume" if strategy in LONE_CONTROLLERS else "psnr"
 
 
 def refuse_unread(strategy: object, settings: StrategySettings, reward: object) -> None:

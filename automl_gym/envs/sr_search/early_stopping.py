@@ -2,7 +2,7 @@
 
 import numpy as np
 
-MARGIN = 0.0  # dB by which a candidate may trail one that costs no more, and go on
+MARGIN = 0.03  # dB by which a candidate may trail its rivals and go on: about the noise of an early score
 MIN_RIVALS = 2
 
 

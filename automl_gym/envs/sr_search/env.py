@@ -31,8 +31,6 @@ from automl_gym.sr.photos import Photos
 from automl_gym.sr.recipes import Recipe
 
 SLOWEST_LATENCY = 100.0
-FRONT_REWARDS = ("hypervolume", "lead")
-LOWEST_LEAD = -1.0
 
 
 class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
@@ -40,8 +38,8 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
 
     Actions: `Discrete`, an index into `env.space.choices`; `action_masks()` tells which fit the cost limits.
     Observations: a `Box` with the position, one-hot, the features of each cell so far and, if asked for, the front.
-    Rewards: 0 until the last step. Then "psnr" pays for quality alone, "hypervolume" for the volume that the network
-    adds to the front, and "lead" for the dB by which it beats or trails the best network that costs no more.
+    Rewards: 0 until the last step. Then "psnr" pays for quality alone, and "hypervolume" for the volume that the
+    network adds to the front.
     Episode end: `terminated` after `cells` steps. Budget and scores carry on from episode to episode.
     """
 
@@ -77,9 +75,9 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise ValueError(f"render_mode must be 'ansi', 'rgb_array' or None, not {render_mode!r}")
-        if not callable(reward) and reward not in ("psnr", *FRONT_REWARDS):
-            raise ValueError(f"reward must be 'psnr', 'hypervolume', 'lead' or a function, not {reward!r}")
-        if vector_reward and reward in FRONT_REWARDS:
+        if not callable(reward) and reward not in ("psnr", "hypervolume"):
+            raise ValueError(f"reward must be 'psnr', 'hypervolume' or a function, not {reward!r}")
+        if vector_reward and reward == "hypervolume":
             raise ValueError(f"the reward {reward!r} counts costs already, so it cannot go with vector_reward")
         if executor is None:
             resolve_device(device)
@@ -99,7 +97,7 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
             executor=executor,
         )
         self.render_mode, self.reward, self._vector_reward = render_mode, reward, vector_reward
-        self._observe_front = reward in FRONT_REWARDS if observe_front is None else observe_front
+        self._observe_front = reward == "hypervolume" if observe_front is None else observe_front
         self._front, self._estimate = FrontTracker(self.scoreboard), PsnrEstimate(self.scoreboard)
         self._features = np.array([cell.features for cell in self.space.choices], np.float32)
         size = self.space.cells * (1 + self._features.shape[1]) + 1 + (FRONT_MARKS + 1) * self._observe_front
@@ -206,11 +204,9 @@ class SRSearchEnv(gymnasium.Env[np.ndarray, Any]):
 
     def _pay(self, candidate: Candidate) -> Any:
         if candidate.psnr is None:
-            lowest = LOWEST_LEAD if self.reward == "lead" else LOWEST_REWARD
-            return self.reward_space.low.copy() if self._vector_reward else lowest
-        if self.reward in FRONT_REWARDS:
-            gain, lead = self._front.claim(candidate)
-            return gain if self.reward == "hypervolume" else min(max(lead, LOWEST_LEAD), -LOWEST_LEAD)
+            return self.reward_space.low.copy() if self._vector_reward else LOWEST_REWARD
+        if self.reward == "hypervolume":
+            return self._front.claim(candidate)
         function = self.reward if callable(self.reward) else mse_reward
         reward = float(function(candidate.psnr, self.scoreboard.evaluator.baseline or USUAL_PSNR))
         return self._reward_vector(reward, candidate) if self._vector_reward else reward

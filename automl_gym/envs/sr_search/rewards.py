@@ -1,7 +1,6 @@
-"""What an episode pays: for PSNR alone, as in the paper, or for what its network does to the front."""
+"""What an episode pays: for PSNR alone, as in the paper, or for the hypervolume that its network adds."""
 
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,34 +20,21 @@ def mse_reward(psnr: float, reference_psnr: float = USUAL_PSNR) -> float:
     return min(10 ** (min(psnr - reference_psnr, 100) / 10), HIGHEST_REWARD)
 
 
-class Contribution(NamedTuple):
-    """What a candidate added to the hypervolume, and by how many dB it beat the best that cost no more."""
-
-    gain: float
-    lead: float
-
-
 class FrontTracker:
     """Follows the front through a scoreboard's results in their order, so that the gains add up to the hypervolume."""
 
     def __init__(self, board: Scoreboard) -> None:
         self._board, self._volume, self._seen = board, 0.0, 0
         self._points = board.volume.points([])
-        self._unclaimed: dict[str, Contribution] = {}
+        self._unclaimed: dict[str, float] = {}
 
-    def claim(self, candidate: Candidate) -> Contribution:
-        """What it contributed when it was scored, the first time that an episode asks. After that it adds nothing."""
+    def claim(self, candidate: Candidate) -> float:
+        """The hypervolume that it added when it was scored, the first time that an episode asks, and then 0.
+
+        For one that the search has not scored, it is what it would add.
+        """
         self._catch_up()
-        return self._unclaimed.pop(candidate.architecture, None) or self.would_add(candidate)
-
-    def would_add(self, candidate: Candidate) -> Contribution:
-        volume, point = self._board.volume, self._board.volume.points([candidate])
-        lead = float(-point[0, 0] - max(volume.heights(self._points, point[:, 1:])[0], self._board.min_psnr))
-        if lead <= 0 or not self._board.feasible([candidate]):
-            return Contribution(0.0, min(lead, 0.0))
-        return Contribution(
-            (volume.of_points(np.vstack([self._points, point])) - self._volume) / self._board.whole, lead
-        )
+        return self._unclaimed.pop(candidate.architecture, None) or self._gain(candidate)
 
     def summary(self) -> np.ndarray:
         """The front's height at evenly spaced costs, as a share of its highest, and the share of the budget spent."""
@@ -60,12 +46,18 @@ class FrontTracker:
     def _catch_up(self) -> None:
         results = self._board.results
         for candidate in reversed(list(islice(reversed(results.values()), len(results) - self._seen))):
-            if candidate.psnr is not None:
-                self._unclaimed[candidate.architecture] = contribution = self.would_add(candidate)
-                if contribution.lead > 0:
-                    self._points = np.vstack([self._points, self._board.volume.points([candidate])])
-                    self._volume = self._board.volume.of_points(self._points)
+            if gain := self._gain(candidate):
+                self._unclaimed[candidate.architecture] = gain
+                self._points = np.vstack([self._points, self._board.volume.points([candidate])])
+                self._volume += gain * self._board.whole
         self._seen = len(results)
+
+    def _gain(self, candidate: Candidate) -> float:
+        volume = self._board.volume
+        point = volume.points(self._board.feasible([candidate]))
+        if not len(point) or -point[0, 0] <= volume.heights(self._points, point[:, 1:])[0]:
+            return 0.0
+        return max(0.0, volume.of_points(np.vstack([self._points, point])) - self._volume) / self._board.whole
 
 
 class PsnrEstimate:

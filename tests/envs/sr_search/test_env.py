@@ -161,14 +161,15 @@ def test_front_and_hypervolume_by_hand():
     assert Hypervolume(space, floor=30)([cheap, dear, beaten]) == pytest.approx(1 * 1.1**2 + 2 * 0.1**2)
 
 
-def test_the_shipped_table_is_complete_and_its_hypervolume_a_share():
-    env = SRSearchEnv(evaluator="table", budget=5000, min_psnr=31.8)
-    episode(env, [2] * 5)
+@pytest.mark.parametrize(("name", "size"), [("table", 625), ("paper-table", 1024)])
+def test_a_shipped_table_is_complete_and_its_hypervolume_a_share(name, size):
+    env = SRSearchEnv(evaluator=name, budget=5000, min_psnr=31.8)
+    episode(env, [3] * env.space.cells)
     assert 0 < env.hypervolume() < 1
     env.scoreboard.score(env.space.genomes())
-    assert (env.evaluations, env.finished, env.hypervolume()) == (1024, True, pytest.approx(1))
+    assert (env.evaluations, env.finished, env.hypervolume()) == (size, True, pytest.approx(1))
     assert env.front() == env.scoreboard.true_front()
-    assert all(31.8 <= c.psnr == ScoreTable.load()(Architecture.parse(c.architecture)) for c in env.front())
+    assert all(31.8 <= c.psnr == ScoreTable.load(name)(Architecture.parse(c.architecture)) for c in env.front())
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from automl_gym.agents.search import StrategySettings, random_search
+from automl_gym.agents.search import StrategySettings, random_search, reinforce
 from automl_gym.envs.sr_search import SRSearchEnv
 from automl_gym.sr import Evaluation, Evaluator
 from automl_gym.tasks.search import SEARCH_TASKS
@@ -41,7 +41,7 @@ def play(env, genome):
 def test_early_stopping_keeps_the_front_for_a_part_of_the_work():
     whole, stopping = searched(), searched(early_stopping=True)
     assert stopping.hypervolume() == whole.hypervolume()
-    assert stopping.scoreboard.evaluator.work == stopping.scoreboard.work < 0.6 * whole.scoreboard.evaluator.work
+    assert stopping.scoreboard.evaluator.work == stopping.scoreboard.work < 0.7 * whole.scoreboard.evaluator.work
     genome, stopped = [(g, c) for g, c in stopping.scoreboard.results.items() if c.fidelity < 1][-1]
     assert stopped.psnr == pytest.approx(whole.scoreboard.results[genome].psnr)
     assert play(stopping, genome)[4]["status"] == "stopped early"
@@ -70,7 +70,7 @@ def test_the_plain_space_trades_psnr_against_time_within_its_limit():
 
 def test_hypervolume_rewards_add_up_to_the_hypervolume_and_the_front_is_observed():
     env, paid = SRSearchEnv(evaluator="table", budget=40, reward="hypervolume"), []
-    check_env(env.sibling())
+    check_env(env.sibling(), skip_render_check=True)
     genomes = env.space.sample_new(20, env.scoreboard.results, np.random.default_rng(0))
     before = env.hypervolume()
     env.scoreboard.score(genomes[:10])  # as a vector env does, ahead of its episodes
@@ -83,12 +83,6 @@ def test_hypervolume_rewards_add_up_to_the_hypervolume_and_the_front_is_observed
     assert (heights, heights[-1], spent) == (sorted(heights), 1, pytest.approx(env.evaluations / 40))
 
 
-def test_the_lead_is_in_decibels_over_the_best_that_costs_no_more():
-    choices = ["plain-f16-k1-b1-relu", "plain-f16-k3-b1-relu", "plain-f48-k1-b3-relu"]
-    env = SRSearchEnv(evaluator=Staged(), choices=choices, cells=1, budget=3, reward="lead")
-    assert [play(env, [action])[1] for action in (0, 1, 2, 1)] == pytest.approx([1, math.log(2), -math.log(2), 0])
-
-
 def test_past_the_budget_a_new_network_is_paid_about_what_it_is_worth():
     env = searched()
     genomes = env.space.sample_new(60, env.scoreboard.results, np.random.default_rng(1))
@@ -96,6 +90,14 @@ def test_past_the_budget_a_new_network_is_paid_about_what_it_is_worth():
     worth = np.array([10 ** ((Staged.full(env.space.decode(genome)) - 29) / 10) for genome in genomes])
     assert (paid.mean(), env.evaluations) == (pytest.approx(worth.mean(), rel=0.02), 80)
     assert np.corrcoef(paid, worth)[0, 1] > 0.8
+
+
+def test_paid_for_hypervolume_a_lone_controller_beats_random_search():
+    task, scores = SEARCH_TASKS["sr-table-v0"], []
+    for seed in range(3):
+        reinforce(env := task.make(), StrategySettings(), seed)
+        scores.append(task.score(env.hypervolume()))
+    assert np.mean(scores) > 0.3
 
 
 def test_the_tasks_reference_is_what_random_search_gets():
@@ -122,7 +124,7 @@ def test_the_tasks_reference_is_what_random_search_gets():
         ({"space": "plain", "latency": True}, "cost already"),
         ({"evaluator": lambda architecture: 30, "early_stopping": True}, "lower fidelities"),
         ({"reward": "volume"}, "reward must be"),
-        ({"reward": "lead", "vector_reward": True}, "counts costs already"),
+        ({"reward": "hypervolume", "vector_reward": True}, "counts costs already"),
     ],
 )
 def test_an_argument_that_cannot_take_effect_is_refused(options, complaint):

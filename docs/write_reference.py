@@ -1,4 +1,4 @@
-"""Writes docs/reference/ from the docstrings of every name that a package exports. It imports none of them."""
+"""Writes docs/reference/ from the docstrings of every public name. It imports none of them."""
 
 import ast
 import functools
@@ -74,8 +74,8 @@ def find(module: Module | None, name: str) -> Definition | None:
 def exports(module: Module) -> list[str]:
     own = definitions(module, module.tree.body)
     if "__all__" in own:
-        return sorted(ast.literal_eval(own["__all__"].node.value), key=str.lower)
-    return sorted((name for name in [*imports(module), *own] if find(module, name) and name[0] != "_"), key=str.lower)
+        return ast.literal_eval(own["__all__"].node.value)
+    return [name for name in [*imports(module), *own] if name[0] != "_"]
 
 
 def members(kind: Definition) -> dict[str, Definition]:
@@ -149,20 +149,29 @@ def entry(name: str, definition: Definition) -> Iterator[str]:
     yield "\n".join(member_line(*member) for member in parts.items() if member[0][0] != "_" or member[0] == "__call__")
 
 
+def public_names() -> dict[str, set[str]]:
+    """By module: what each package exports, and whatever else the manual or an example imports."""
+    packages = (".".join(file.parent.relative_to(ROOT).parts) for file in (ROOT / "automl_gym").rglob("__init__.py"))
+    names = {package: set(exports(read_module(package))) for package in packages}
+    for file in [*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
+        for module, imported in re.findall(r"from (automl_gym[\w.]*) import ([\w, ]+)", file.read_text("utf-8")):
+            names.setdefault(module, set()).update(imported.split(", "))
+    return names
+
+
 def pages() -> dict[str, str]:
     """Each page's text, by its file's name."""
     written, index = {}, []
-    for file in sorted((ROOT / "automl_gym").rglob("__init__.py"), key=lambda file: file.parent.parts):
-        package = ".".join(file.parent.relative_to(ROOT).parts)
-        module, summary = read_module(package), ast.get_docstring(ast.parse(file.read_bytes())) or ""
-        if names := [name for name in exports(module) if find(module, name)]:
+    for title, public in sorted(public_names().items()):
+        module = read_module(title)
+        if names := sorted(sorted(name for name in public if find(module, name)), key=str.lower):
             entries = (part for name in names for part in entry(name, find(module, name)))
-            written[f"{package}.md"] = (
-                "\n\n".join(filter(None, [HEADER, f"# {package}", prose(summary), *entries])) + "\n"
-            )
-            index.append(f"| [`{package}`]({package}.md) | {', '.join(names)} |")
-    table = "\n".join(["| Package | Names |", "|---|---|", *index])
-    return written | {"README.md": f"{HEADER}\n\n# Reference\n\nEvery public name, by its package.\n\n{table}\n"}
+            written[f"{title}.md"] = "\n\n".join(filter(None, [HEADER, f"# {title}", *entries])) + "\n"
+            index.append(f"| [`{title}`]({title}.md) | {', '.join(names)} |")
+    table = "\n".join(["| Module | Names |", "|---|---|", *index])
+    return written | {
+        "README.md": f"{HEADER}\n\n# Reference\n\nEvery public name, by the module that it is imported from.\n\n{table}\n"
+    }
 
 
 if __name__ == "__main__":

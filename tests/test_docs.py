@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from docs import write_reference
+
 ROOT = Path(__file__).parent.parent
 PAGES = {str(path.relative_to(ROOT)): path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 
@@ -27,3 +29,11 @@ def test_links_lead_somewhere():
     ]
     assert links
     assert [(page, target.name) for page, target in links if not target.exists()] == []
+
+
+def test_the_reference_is_that_of_todays_docstrings():
+    stored = {page.name: page.read_text(encoding="utf-8") for page in write_reference.FOLDER.glob("*.md")}
+    fresh = write_reference.pages()
+    stale = sorted(name for name in stored | fresh if stored.get(name) != fresh.get(name))
+    assert not stale, "run `make reference`"
+    assert "`augmented_loss" in fresh["automl_gym.envs.patch_aug.md"]  # a field of Feedback

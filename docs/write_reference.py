@@ -169,9 +169,8 @@ def pages() -> dict[str, str]:
             written[f"{title}.md"] = "\n\n".join(filter(None, [HEADER, f"# {title}", *entries])) + "\n"
             index.append(f"| [`{title}`]({title}.md) | {', '.join(names)} |")
     table = "\n".join(["| Module | Names |", "|---|---|", *index])
-    return written | {
-        "README.md": f"{HEADER}\n\n# Reference\n\nEvery public name, by the module that it is imported from.\n\n{table}\n"
-    }
+    opening = "Every public name, by the module that it is imported from."
+    return written | {"README.md": f"{HEADER}\n\n# Reference\n\n{opening}\n\n{table}\n"}
 
 
 if __name__ == "__main__":

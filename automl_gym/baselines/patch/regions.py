@@ -7,6 +7,7 @@ from torch import Tensor
 from automl_gym import augment
 from automl_gym.augment import Augmented, augment_patches
 from automl_gym.envs.patch_aug import Batch, BatchedEnv, PatchAugEnv
+from automl_gym.runs import to_device
 
 from .fixed import FixedPolicy
 
@@ -49,7 +50,7 @@ class CutMix(FixedPolicy):
         side = np.sqrt(draws.beta(self.alpha, self.alpha, count)) * (draws.random(count) < self.probability)
         inside = boxes(images, (side * height).astype(int), (side * width).astype(int), draws)
         others = (np.arange(count) + draws.integers(1, max(count, 2), count)) % count
-        partners = torch.from_numpy(others).to(images.device, non_blocking=True)
+        partners = to_device(torch.from_numpy(others), images.device)
         share = inside.sum((1, 2, 3))[:, None] / (height * width)
         self.env.train_on(
             Augmented(torch.where(inside, images[partners], images), labels.lerp(labels[partners], share))
@@ -76,7 +77,7 @@ def boxes(images: Tensor, heights: np.ndarray, widths: np.ndarray, draws: np.ran
 
     def span(side: int, lengths: np.ndarray) -> Tensor:
         offsets = np.arange(side) - (draws.integers(side, size=len(lengths)) - lengths // 2)[:, None]
-        return torch.from_numpy((offsets >= 0) & (offsets < lengths[:, None])).to(images.device, non_blocking=True)
+        return to_device(torch.from_numpy((offsets >= 0) & (offsets < lengths[:, None])), images.device)
 
     mask = span(images.shape[2], heights)[:, :, None, None] & span(images.shape[3], widths)[:, None, :, None]
     return mask.permute(0, 3, 1, 2)  # channels-last, or `where` would make the images channels-first

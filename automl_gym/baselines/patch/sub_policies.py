@@ -11,6 +11,7 @@ from automl_gym.augment import Augmented, Blend, Curve, Equalize, Operation, Sou
 from automl_gym.augment.operations import TONES
 from automl_gym.augment.primitives import Primitive
 from automl_gym.envs.patch_aug import Batch, PatchAugEnv
+from automl_gym.runs import to_device
 
 from .fixed import FixedPolicy
 from .regions import Square
@@ -53,9 +54,10 @@ class SubPolicies:
             slots = self._slots[rows, place, draws.integers(2, size=len(rows))]
             slots[draws.random(len(rows)) >= self._chances[rows, place]] = SKIP
             ops, seed = torch.from_numpy(slots.clip(SKIP)).view(-1, 1, 1), int(draws.integers(2**62))
-            images = augment_patches(images, ops, probability=1, seed=seed, operations=self._operations).images
+            if self._operations:  # a policy may have AutoContrast alone
+                images = augment_patches(images, ops, probability=1, seed=seed, operations=self._operations).images
             if len(stretched := np.flatnonzero(slots == AUTO_CONTRAST)):
-                chosen = torch.from_numpy(stretched).to(images.device, non_blocking=True)
+                chosen = to_device(torch.from_numpy(stretched), images.device)
                 images.index_copy_(0, chosen, auto_contrast(images.index_select(0, chosen)))
         return images
 

@@ -1,31 +1,47 @@
-"""Makes the models in the package: gathers their pictures, searches, and trains each. Run it again to resume.
+"""Makes the models in the package: gathers their pictures, searches, and trains each. It wants a GPU.
 
 python -m benchmarks.sr_ship --data DIR --out FOLDER      DIR holds sr/T91/ and bsd200/
 
 The models are left in FOLDER/weights, under the names that they have in automl_gym/sr/weights.
 """
 
+import functools
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tyro
 from PIL import Image
 
-from automl_gym.experiments import fit, search
+from automl_gym.experiments import search
+from automl_gym.runs import read_run, resolve_device
+from automl_gym.sr import (
+    Architecture,
+    Degradation,
+    LatencyModel,
+    Trainer,
+    Upscaler,
+    choose_recipe,
+    read_pairs,
+    read_photos,
+)
+from automl_gym.sr.crops import Crops
 from automl_gym.sr.shipped import NAMES, shipped_path
+from automl_gym.sr.training import train_together
 from benchmarks.drawings import drawing
 
 # Half are of buildings. Choices by hand were made on these, so they are not trained on.
 VALIDATION = "277095 274007 61086 24004 78019 67079 108073 189003 35010 124084 253036 23084"
 DRAWINGS = 160
-LIMITS = {"fast": 0.041, "best": 0.080}  # seconds: a little under 3/4 of the time of ETDS-T and of ETDS-S
-STEPS = {"fast": 50_000, "best": 50_000}
-# The other versions go on from a model at ×2: by (scale, compressed), the share of those steps that each gets
-FURTHER = {(2, True): 0.12, (3, False): 0.08, (4, False): 0.08, (3, True): 0.03, (4, True): 0.03}
-SEARCH = {"space": "plain", "max_latency": LIMITS["best"], "budget": 60, "steps": 1000, "crop": 24, "workers": 1}
-JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
+AVX2 = Path(__file__).with_name("latency-avx2.json")
+# Predicted seconds with AVX2 and with AVX-512: under 3/4 of the time of ETDS-T and of ETDS-S on both
+LIMITS = {"fast": (0.087, 0.040), "best": (0.185, 0.075)}
+SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 96, "steps": 3000, "population": 16}
+FINALISTS, FINAL = 6, choose_recipe("detail", steps=20_000)  # a short training favours shallow networks
+RECIPE = choose_recipe("detail", steps=100_000, batch_size=32, crop=48)
+FURTHER = choose_recipe("detail", steps=30_000, batch_size=16, crop=48)  # for the versions that start from that one
+JPEG = Degradation(jpeg_quality=(40, 95), noise=2.0)
 
 
 def gather(data: Path, out: Path) -> None:
@@ -38,27 +54,55 @@ def gather(data: Path, out: Path) -> None:
         drawing(photos, random).save(out / "train" / f"drawing-{number}.png")
 
 
-def main(data: Path, out: Path, names: tuple[str, ...] = NAMES, further: bool = True) -> None:
-    if not (out / "train").exists():
-        gather(data, out)
-    shared: dict[str, Any] = {"data": out / "train", "resume": True}
-    front = search(**shared, **SEARCH, out=out / "search")["front"]
+def training_crops(out: Path, side: int, scale: int = 2, compressed: bool = False) -> Crops:
+    photos = read_photos(out / "train", scale, hold_out=False, degrade=JPEG if compressed else None, max_pixels=2**28)
+    return Crops(photos, side, resolve_device())
+
+
+def fits(architecture: Architecture, name: str) -> bool:
+    models = (LatencyModel.load(AVX2), LatencyModel.load())
+    return all(model(architecture) <= limit for model, limit in zip(models, LIMITS[name], strict=True))
+
+
+def choose(out: Path, name: str) -> str:
+    """Searches under the limit, trains the best few for longer, and returns the one that leads on validation."""
+    found = search(data=out / "train", max_latency=LIMITS[name][0], out=out / name, resume=True, **SEARCH)
+    scored = (each for each in read_run(found.folder).log if each["psnr"] and each["fidelity"] == 1)
+    ranked = [Architecture.parse(each["architecture"]) for each in sorted(scored, key=lambda each: -each["psnr"])]
+    finalists, crops = [each for each in ranked if fits(each, name)][:FINALISTS], training_crops(out, FINAL.crop)
+    train_together(trainers := [Trainer(architecture, crops, FINAL) for architecture in finalists])
+    pairs = read_pairs(out / "validation")
+    scores = {str(a): trainer.upscaler().quality(pairs)["psnr"] for a, trainer in zip(finalists, trainers, strict=True)}
+    print(*(f"{name}: {score:.3f} dB, {cells}" for cells, score in scores.items()), sep="\n")
+    return max(scores, key=scores.get)
+
+
+def train_versions(out: Path, architectures: dict[str, Architecture]) -> None:
+    first, *others = versions = [(scale, compressed) for scale in (2, 3, 4) for compressed in (False, True)]
+    with ThreadPoolExecutor() as pool:
+        read = functools.partial(training_crops, out, RECIPE.crop)
+        crops = dict(zip(versions, pool.map(read, *zip(*versions, strict=True)), strict=True))
     (out / "weights").mkdir(exist_ok=True)
 
-    def train(name: str, scale: int, compressed: bool, **options: Any) -> Path:
-        file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
-        if not file.exists():
-            options |= shared | (JPEG if compressed else {})
-            fitted = fit(**options, scale=scale, test=out / "validation", out=out / file.stem)
-            shutil.copy(fitted.folder / "model.safetensors", file)
-        return file
+    def file(name: str, scale: int, compressed: bool) -> Path:
+        return out / "weights" / shipped_path(name, scale, compressed=compressed).name
 
-    for name in names:
-        found = max((entry for entry in front if entry["latency"] <= LIMITS[name]), key=lambda entry: entry["psnr"])
-        made = {(2, False): train(name, 2, False, architecture=found["architecture"], steps=STEPS[name])}
-        for (scale, compressed), share in FURTHER.items() if further else ():
-            start, steps = made[2, compressed and scale > 2], round(share * STEPS[name])
-            made[scale, compressed] = train(name, scale, compressed, start_from=start, steps=steps)
+    for stage, recipe in (([first], RECIPE), (others, FURTHER)):
+        trainers = {}
+        for name, architecture in architectures.items():
+            start = Upscaler.load(file(name, *first)).network if recipe is FURTHER else None
+            trainers |= {file(name, *each): Trainer(architecture, crops[each], recipe, start=start) for each in stage}
+        train_together(list(trainers.values()))
+        for path, trainer in trainers.items():
+            trainer.upscaler().save(path)
+
+
+def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:
+    """`fast` and `best` are architectures, which are searched for if they are not given."""
+    if not (out / "train").exists():
+        gather(data, out)
+    given = zip(NAMES, (fast, best), strict=True)
+    train_versions(out, {name: Architecture.parse(cells or choose(out, name)) for name, cells in given})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Muon (Jordan et al., 2024) for convolutional classifiers. torch's own takes only matrices, and not filters."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -21,13 +23,22 @@ def orthogonalise(matrices: Tensor, steps: int = 5) -> Tensor:
     return x
 
 
-def orthogonalised_filters(filters: Tensor) -> Tensor:
-    """`orthogonalise` for a convolution's [outputs, inputs, h, w], taken as one row for each output."""
-    rows = filters.permute(0, 2, 3, 1)
-    matrix = rows.reshape(1, len(rows), -1).to(torch.bfloat16 if gains_from_bfloat16(rows.device) else rows.dtype)
-    tall = matrix.shape[1] > matrix.shape[2]  # the steps cost the square of the rows
-    matrix = orthogonalise(matrix.mT, steps=3).mT if tall else orthogonalise(matrix, steps=3)
-    return matrix.reshape(rows.shape).permute(0, 3, 1, 2).to(filters.dtype)
+def orthogonalised_filters(filters: Sequence[Tensor]) -> list[Tensor]:
+    """`orthogonalise` for convolutions' [outputs, inputs, h, w], each taken as one row for each output.
+
+    Those of one shape are done together, since on a GPU starting the work costs more than doing it.
+    """
+    results, by_shape = list(filters), defaultdict(list)
+    for place, each in enumerate(filters):
+        by_shape[each.shape].append(place)
+    for places in by_shape.values():
+        rows = torch.stack([filters[place].permute(0, 2, 3, 1) for place in places])
+        matrices = rows.flatten(2).to(torch.bfloat16 if gains_from_bfloat16(rows.device) else rows.dtype)
+        tall = matrices.shape[1] > matrices.shape[2]  # the steps cost the square of the rows
+        matrices = orthogonalise(matrices.mT, steps=3).mT if tall else orthogonalise(matrices, steps=3)
+        for place, each in zip(places, matrices.to(rows.dtype).reshape(rows.shape).movedim(4, 2), strict=True):
+            results[place] = each
+    return results
 
 
 class Muon(torch.optim.SGD):
@@ -51,16 +62,22 @@ class Muon(torch.optim.SGD):
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
-        for weight in self.filters:
-            if weight.grad is not None:
-                weight.grad = self._direction(weight, weight.grad)
+        if weights := [weight for weight in self.filters if weight.grad is not None]:
+            for weight, direction in zip(weights, self._directions(weights), strict=True):
+                weight.grad = direction
         super().step()
 
-    def _direction(self, weight: Tensor, gradient: Tensor) -> Tensor:
-        state, norm = self.state[weight], weight.norm()
-        if not state:  # filters that start at 0 are given the norm that torch's own start with
-            state["norm"] = torch.where(norm > 0, norm, math.sqrt(len(weight) / 3))
-            state["velocity"] = torch.zeros_like(weight)
-        weight.mul_(state["norm"] / norm.clamp(min=1e-12))
-        ahead = gradient.add(state["velocity"].mul_(MOMENTUM).add_(gradient), alpha=MOMENTUM)
-        return orthogonalised_filters(ahead).mul_(state["norm"] / math.sqrt(len(weight)))
+    def _directions(self, weights: list[Any]) -> list[Tensor]:
+        norms = torch.stack(torch._foreach_norm(weights))
+        for place, weight in enumerate(weights):
+            if not self.state[weight]:  # filters that start at 0 are given the norm that torch's own start with
+                first = torch.where(norms[place] > 0, norms[place], math.sqrt(len(weight) / 3))
+                self.state[weight] = {"norm": first, "velocity": torch.zeros_like(weight)}
+        held, velocities = ([self.state[weight][name] for weight in weights] for name in ("norm", "velocity"))
+        gradients = [weight.grad for weight in weights]
+        torch._foreach_mul_(weights, (torch.stack(held) / norms.clamp(min=1e-12)).unbind())
+        torch._foreach_mul_(velocities, MOMENTUM)
+        torch._foreach_add_(velocities, gradients)
+        directions = orthogonalised_filters(torch._foreach_add(gradients, velocities, alpha=MOMENTUM))
+        torch._foreach_mul_(directions, torch._foreach_div(held, [math.sqrt(len(weight)) for weight in weights]))
+        return directions

@@ -43,7 +43,7 @@ def released(tmp_path, monkeypatch):
     ("words", "folder"), [(AUGMENT, "augment"), ([*COMPARE, *METHODS], "compare/runs/2-learned-2x2-seed0")]
 )
 def test_the_old_command_continues_to_the_classifier_that_it_was_heading_for(words, folder):
-    assert main(words) == 0
+    assert main([*words, "--device", "cpu"]) == 0  # where they began
     assert read_run(folder).result["resumed_from"] == 3
     ours, theirs = (
         Classifier.load(path, network()).network.state_dict()

@@ -33,4 +33,4 @@ def test_the_attacked_patch_stands_out_and_is_named():
 
 
 def test_random_choices_single_out_no_patch():
-    torch.testing.assert_close(mapped(Random)[0]["ratios"].mean(0), torch.ones(2, 2), rtol=0, atol=0.2)
+    torch.testing.assert_close(mapped(Random)[0]["ratios"].mean(0).cpu(), torch.ones(2, 2), rtol=0, atol=0.2)

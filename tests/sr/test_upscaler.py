@@ -7,8 +7,9 @@ import torch
 from skimage.data import astronaut
 
 from automl_gym.runs import load_tensors, save_tensors
-from automl_gym.sr import Architecture, Upscaler, downscale, psnr
+from automl_gym.sr import Architecture, Degradation, Upscaler, downscale, psnr
 from automl_gym.sr.resize import pillow_bicubic
+from automl_gym.sr.shipped import NAMES
 
 PHOTO = astronaut()[100:141, 200:253]
 DEEP = Architecture.parse("inv-f16-k3-b1-skip group2-f16-k3-b2")
@@ -62,3 +63,12 @@ def test_a_loaded_plain_stack_gives_torchs_result_also_after_a_change_or_a_copy(
     assert np.abs(before - expected).max() > 1
     for upscaler in (loaded, pickle.loads(pickle.dumps(loaded))):
         assert np.abs(upscaler.upscale(PHOTO, tile=16) - expected).max() <= 1
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+@pytest.mark.parametrize(("quality", "gain"), [((), 1.5), ((75,), 0.5)])
+def test_every_shipped_model_beats_bicubic_on_what_it_is_for(scale, quality, gain):
+    truth = astronaut()[:300, 60:360]
+    low = Degradation(jpeg_quality=quality)(downscale(truth, scale))
+    fast, best = (psnr(Upscaler.load(name, scale=scale, compressed=bool(quality)).upscale(low), truth) for name in NAMES)
+    assert best > fast > psnr(pillow_bicubic(low, scale), truth) + gain

@@ -57,7 +57,7 @@ class HeldOutReward:
         loss, directions = self._gradient(feedback, weights)
         with torch.no_grad():
             if self.muon:
-                pairs = zip(weights.values(), map(orthogonalised_filters, directions), strict=True)
+                pairs = zip(weights.values(), orthogonalised_filters(directions), strict=True)
                 directions = [each * (weight.norm() / each.norm().clamp(min=1e-12)) for weight, each in pairs]
             norm = torch.nn.utils.get_total_norm
             rate = self.step * norm(weights.values()) / norm(directions).clamp(min=1e-12)

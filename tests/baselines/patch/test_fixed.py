@@ -83,7 +83,9 @@ def test_operations_are_torchvisions(name, channels):
         for value in {move.value, -move.value if move.signed else move.value}:
             ours = SubPolicies([[Move(name, value)]], 48, 64)(image[None], np.random.default_rng(0))[0]
             magnitude = value / 255 if name == "Solarize" else value
-            theirs = reference._apply_image_or_video_transform(image, name, magnitude, "nearest", reference._fill)
+            theirs = reference._apply_image_or_video_transform(
+                image, name, magnitude, v2.InterpolationMode.NEAREST, reference._fill
+            )
             # torchvision's equalize truncates its step; nearest pixels differ where two are equally near.
             wrong = (ours.int() - theirs).abs() > (8 if name == "Equalize" else 1)
             assert wrong.float().mean() <= (0.02 if name.startswith(("Shear", "Rotate")) else 0)

@@ -106,7 +106,7 @@ def test_an_agent_refuses_actions_that_it_cannot_take(name, actions):
 @pytest.mark.parametrize("name", sorted(path.stem for path in RELEASED.glob("*.safetensors")))
 def test_files_of_version_1_open_and_learn_on(name):
     images, old = IMAGES[:8, ..., :1], load_state(RELEASED / "agents.pt", kind="test")[name]
-    env = PatchAugEnv((images, np.arange(8) % 2), batch_size=2, features="pixels", flip=True)
+    env = PatchAugEnv((images, np.arange(8) % 2), batch_size=2, features="pixels", flip=True, device="cpu")
     loaded = find_agent(name).load(RELEASED / f"{name}.safetensors", env)
     resumed = find_agent(name)(env, **dataclasses.asdict(loaded.settings))
     resumed.load_state_dict(old["agent"])

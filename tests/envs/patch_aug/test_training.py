@@ -239,7 +239,7 @@ def test_the_signature_names_every_setting_with_its_default():
 
 
 def test_a_saved_classifier_scores_what_the_env_does(tmp_path):
-    env = tiny_env(model="small", precision="float32")
+    env = tiny_env(model="small", precision="float32", device="cpu")
     take_steps(env, 6)
     env.batched.classifier.save(tmp_path / "model")
     test = env.batched.data.test

@@ -3,8 +3,8 @@
 For the first part of a run, some batches try each operation on whole images, and some images have random patches
 covered. The reward says which of these would help. Then it settles on one policy for the rest of the run:
 
-- If covering patches helps, and the classifier's evidence lies in a few patches that can be told by their looks, the
-  classifier has taken a shortcut. The policy learns to cover those patches.
+- Unless covering patches harms, a policy is taught to cover those that the classifier leans on. If the reward is
+  clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images.
 - Any of the safe operations that clearly harms is dropped.
 """
@@ -29,10 +29,10 @@ from .shortcuts import learn_to_cover
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 COVERED_SHARE = 0.3  # of the patches of an image on trial
-MOST_TRIALS = 80
+MOST_TRIALS, PROOF_IMAGES = 80, 1024
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 # Mean rewards, in units of the rewards' root mean square, and the standard errors by which they must be clear of 0.
-HELPS, COVERING_HELPS, HARMS, CLEAR = 0.25, 0.1, -0.15, 3.0
+HELPS, HARMS, CLEAR = 0.25, -0.15, 3.0
 NEVER = 1e-9
 
 
@@ -42,6 +42,18 @@ class AutoSettings(PolicySettings):
     """The share of the steps that are trials, of which there are at most 80. Each costs about three steps."""
     search: float = 0.25
     """The share of the run after which the policy is settled."""
+
+
+def moments(rewards: Tensor) -> Tensor:
+    """[3, n], which adds up to the evidence: a count, a sum and a sum of squares."""
+    return torch.stack([rewards**0, rewards, rewards**2])
+
+
+def estimates(evidence: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean reward and its standard error, as if four rewards of ±1 had come first."""
+    count, total, squares = evidence
+    mean = total / (count + 4)
+    return mean, (((squares + 4) / (count + 4) - mean.square()) / (count + 4)).sqrt()
 
 
 class Auto(Learner):
@@ -72,7 +84,7 @@ class Auto(Learner):
             self.policy = Policy.for_env(core, team_size=core.team_size, **options)
         self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
         self._generator = torch.Generator(core.device)
-        # For each operation on a whole image, and then for covering patches: the count, sum and sum of squares.
+        # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
         self._covers = False
 
@@ -88,8 +100,7 @@ class Auto(Learner):
         if env.steps == self._end and env.training:
             self._settle()
         generator, trial = self.seeded_generator(self._generator, env.position), env.steps in self._trials
-        for _ in range(env.game.rounds - 1):  # it has no use for more than the last
-            env.step(torch.zeros(env.batch_size, env.team_size, dtype=torch.int64), check=False)
+        self._skip_to_last_round()
         if trial:
             self._try_out(generator)
         elif self._covers:
@@ -106,38 +117,58 @@ class Auto(Learner):
         env, count = self.env, len(self.env.ops)
         rows = torch.arange(env.batch_size, device=env.device)
         covered, promising = rows % 4 < (1 if env.game.whole_image else 3), (rows % 4 >= 2) & env.game.whole_image
-        mean, error = self._estimates()
+        mean, error = estimates(self._evidence)
         promise = ((mean + 2 * error)[:-1] / 0.1).expand(env.batch_size, -1)
         ops = Choice(promise * promising[:, None]).sample(generator)
         draws = torch.rand(env.batch_size, env.team_size, generator=generator, device=env.device)
         actions = self._cover * (covered[:, None] & (draws < COVERED_SHARE))
         if env.game.whole_image:
             actions[:, -1] = ~covered * (1 + GRADES * ops + (GRADES * draws[:, -1]).long())
-        rewards, untouched = env.step(actions, check=False).rewards, (actions == 0).all(1)
-        rewards = rewards - (rewards * untouched).sum() / untouched.sum().clamp(min=1)  # what doing nothing is paid
-        # The scale drifts as the classifier learns. It is taken from the images whose operations were not singled out.
-        scale = ((rewards.square() * ~promising).sum() / (~promising).sum()).sqrt().clamp(min=1e-12)
-        scaled = (rewards / scale).clamp(-4, 4)
-        self._evidence.index_add_(1, torch.where(covered, count, ops), torch.stack([scaled**0, scaled, scaled**2]))
+        scaled = self._scaled_rewards(actions, ~promising)
+        self._evidence.index_add_(1, torch.where(covered, count, ops), moments(scaled))
 
-    def _estimates(self) -> tuple[Tensor, Tensor]:
-        """Each choice's mean reward and its standard error, as if four rewards of ±1 had come first."""
-        count, total, squares = self._evidence
-        mean = total / (count + 4)
-        return mean, (((squares + 4) / (count + 4) - mean.square()) / (count + 4)).sqrt()
+    def _scaled_rewards(self, actions: Tensor, typical: Tensor) -> Tensor:
+        """Takes a step. The rewards' scale drifts as the classifier learns, so it is that of the `typical` images."""
+        rewards, untouched = self.env.step(actions, check=False).rewards, (actions == 0).all(1)
+        rewards = rewards - (rewards * untouched).sum() / untouched.sum().clamp(min=1)  # what doing nothing is paid
+        scale = ((rewards.square() * typical).sum() / typical.sum().clamp(min=1)).sqrt().clamp(min=1e-12)
+        return (rewards / scale).clamp(-4, 4)
 
     def _settle(self) -> None:
-        env = self.env
-        if env.ranks > 1:
-            torch.distributed.all_reduce(self._evidence)
-        mean, error = self._estimates()
-        clear, kept = mean.abs() > CLEAR * error, self._safe & ~((mean < HARMS) & (mean.abs() > CLEAR * error))[:-1]
-        helping = (mean * (clear & (mean > HELPS)))[:-1]
+        mean, error = estimates(self._pooled(self._evidence))
+        clear = mean.abs() > CLEAR * error
+        kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
-        if self._cover and clear[-1] and mean[-1] > COVERING_HELPS:
-            self._covers = learn_to_cover(env, self.policy, self._cover, self.seed)
-        if not self._covers:
+        if self._cover and mean[-1] > -error[-1]:
+            covering = learn_to_cover(self.env, self.policy, self._cover, self.seed)
+            self._covers = self._proves_itself(covering)
+        if self._covers:
+            self.policy.load_state_dict(covering.state_dict())
+        else:
             self._set_prior(kept, helping)
+
+    def _proves_itself(self, covering: Policy) -> bool:
+        """Random patches mostly miss a shortcut, so their reward is only a hint. This asks about the aimed ones."""
+        env, evidence = self.env, torch.zeros_like(self._evidence[:, 0])
+        with env.frozen():
+            for _ in range(-(-PROOF_IMAGES // env.batch_size)):
+                self._skip_to_last_round()
+                actions = covering.predict(env.observe(), self.seeded_generator(self._generator, env.position))
+                actions[:, env.patches :], actions[::8] = 0, 0
+                touched = (actions > 0).any(1)
+                evidence += (moments(self._scaled_rewards(actions, touched)) * touched).sum(1)
+        mean, error = estimates(self._pooled(evidence))
+        return bool(mean > CLEAR * error)
+
+    def _pooled(self, evidence: Tensor) -> Tensor:
+        if self.env.ranks > 1:
+            torch.distributed.all_reduce(evidence)
+        return evidence
+
+    def _skip_to_last_round(self) -> None:
+        env = self.env
+        for _ in range(env.game.rounds - 1):
+            env.step(torch.zeros(env.batch_size, env.team_size, dtype=torch.int64), check=False)
 
     def _set_prior(self, safe: Tensor, helping: Tensor) -> None:
         """Patches are left alone. A whole image gets one of the `helping` operations, or a `safe` one, or none."""
@@ -151,7 +182,7 @@ class Auto(Learner):
 
     def metrics(self) -> dict[str, float]:
         """What the trials have shown so far, in units of the rewards' size, and whether a shortcut is being covered."""
-        mean = self._estimates()[0]
+        mean = estimates(self._evidence)[0]
         return {"covering_gain": mean[-1].item(), "best_gain": mean[:-1].max().item(), "covers": float(self._covers)}
 
     def saved_networks(self) -> nn.Module:

@@ -174,7 +174,8 @@ class MAPPO(Learner):
         if "metrics" in state:
             self._metrics = {name: torch.tensor(value) for name, value in state["metrics"].items()}
         # A run keeps the defaults that it began with. Format version 1 did not store them.
-        began_with = state.get("settings", {"learning_rate": 1e-3, "barrier_weight": 0})
+        version_1 = {"learning_rate": 1e-3, "barrier_weight": 0}
+        began_with = state.get("settings", {k: v for k, v in version_1.items() if hasattr(self.settings, k)})
         self.settings = self.Settings(**began_with | self._chosen)
 
 

@@ -21,11 +21,10 @@ IMAGES, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 768, 200, 64, 0.01
 LEANED_ON = 1.5  # times an even share of the image's evidence
 MISS_COST = 3.0  # of leaving such a patch, against covering another: a shortcut that shows is still learnt
 SHARPNESS = 4.0
-CONCENTRATION = 1.8  # of the evidence in the covered patches, under which the classifier leans on no patches at all
 
 
-def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> bool:
-    """Makes patches choose the action `cover` where the evidence is. Where none stand out, it changes nothing."""
+def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Policy:
+    """A copy of `policy` whose patches choose the action `cover` where the evidence is."""
     learner, generator = copy.deepcopy(policy), torch.Generator().manual_seed(seed)
     seen, evidence = _survey(env)
     seen = learner.standardise(seen, update=True)
@@ -43,14 +42,10 @@ def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> bo
             parameter.mul_(SHARPNESS)
         learner.prior[: env.patches, cover] = 0
         learner.prior[env.patches :, cover] = -1e4  # the network has not been taught about whole images
-        covered = learner.network(seen)[:, : env.patches, cover].sigmoid()
-        concentration = (covered * evidence).sum() / covered.sum().clamp(min=1)
         if env.ranks > 1:  # each has seen other images, and all must end with one policy
-            for tensor in (concentration, *learner.state_dict().values()):
+            for tensor in learner.state_dict().values():
                 torch.distributed.broadcast(tensor, 0)
-    if concentration > CONCENTRATION:
-        policy.load_state_dict(learner.state_dict())
-    return bool(concentration > CONCENTRATION)
+    return learner
 
 
 def _survey(env: BatchedEnv) -> tuple[Observation, Tensor]:

@@ -45,7 +45,7 @@ def test_a_bound_on_the_divergence_stops_a_collapse(learner):
 
 @pytest.mark.parametrize(("reward", "bounded"), [("learnable", True), ("paper", False)])
 def test_the_default_reward_brings_its_bound(reward, bounded):
-    entropy = MAPPO(tiny_env(reward=reward, epochs=20), learning_rate=0.005).learn().metrics()["entropy"]
+    entropy = MAPPO(tiny_env(reward=reward, epochs=40), learning_rate=0.01).learn().metrics()["entropy"]
     assert (entropy > 2.2) == bounded
 
 

@@ -13,7 +13,12 @@ from benchmarks.timing import print_table
 
 TRIES, SEED = 12, 100
 RATES = {"learning_rate": (0.001, 0.003, 0.006, 0.012)}
-REPLAY = RATES | {"replay": (8, 32, 128), "updates": (2, 4), "exploration": (0.1, 0.2, 0.4), "final_epsilon": (0.02, 0.1)}
+REPLAY = RATES | {
+    "replay": (8, 32, 128),
+    "updates": (2, 4),
+    "exploration": (0.1, 0.2, 0.4),
+    "final_epsilon": (0.02, 0.1),
+}
 CHOICES = {
     "ippo": RATES | {"entropy_weight": (0.001, 0.003, 0.01, 0.03), "epochs": (2, 4), "clip": (0.1, 0.2, 0.4)},
     "vdn": REPLAY,
@@ -31,9 +36,12 @@ def tries(agent: str) -> list[str]:
     return list(methods)
 
 
-def main(out: Path, agents: tuple[str, ...] = tuple(CHOICES), workers: int | None = None) -> None:
+def main(
+    out: Path, tasks: tuple[str, ...] = (), agents: tuple[str, ...] = tuple(CHOICES), workers: int | None = None
+) -> None:
     for agent in agents:
-        result = bench(methods=tries(agent), seed=SEED, seeds=1, workers=workers, out=out / agent, resume=True)
+        options = {"seed": SEED, "seeds": 1, "workers": workers, "out": out / agent, "resume": True}
+        result = bench(tasks=tasks, methods=tries(agent), **options)
         rows = sorted(result["aggregate"], key=lambda row: -row["mean_score"])
         print_table(["Method", "Mean score"], ([row["method"], f"{row['mean_score']:.2f}"] for row in rows))
 

@@ -29,4 +29,4 @@ class SearchTask:
         return (hypervolume - self.references["random"]) / (self.references["oracle"] - self.references["random"])
 
 
-SEARCH_TASKS = {"sr-table-v0": SearchTask(table="table", budget=200, references={"random": 0.977, "oracle": 1.0})}
+SEARCH_TASKS = {"sr-table-v0": SearchTask(table="table", budget=200, references={"random": 0.978, "oracle": 1.0})}

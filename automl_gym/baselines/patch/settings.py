@@ -53,7 +53,8 @@ class ReplaySettings(PresetSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class IPPOSettings(PPOSettings):
-    entropy_weight: float = 0.003
+    learning_rate: float = 6e-3
+    clip: float = 0.4
     epochs: int = 4
 
 
@@ -67,7 +68,9 @@ class TeamQSettings(ReplaySettings):
 
 @dataclass(frozen=True, kw_only=True)
 class QMIXSettings(TeamQSettings):
-    mixer_width: int = 8
+    learning_rate: float = 6e-3
+    exploration: float = 0.4
+    mixer_width: int = 4
 
 
 @dataclass(frozen=True, kw_only=True)

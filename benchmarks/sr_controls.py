@@ -42,7 +42,9 @@ def main(pictures: Path, data: Path, steps: int = 3000, seeds: int = 1, device: 
         costs = [f"{architecture.mult_adds / 1e9:.1f}G", f"{latency(architecture) * 1e3:.0f}"]
         return [name, *costs, *(f"{score:.2f}" for score in scores)]
 
-    print_table([f"{steps} steps", "Mult-adds", "ms", "Validation", "Set14"], map(row, networks, networks.values()))
+    print_table(
+        [f"{steps} steps", "Mult-adds", "ms", "Validation", "Set14"], map(row, networks, networks.values(), strict=True)
+    )
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def main(model: Path | None = None) -> None:
         "8 paper": networks(CELLS, 8, 7, (3e9, 1e10), 1),
     }
     print_table(
-        ["Networks", "Measured (ms)", "Mean error", "Worst", "Mean, from mult-adds"], map(row, groups, groups.values())
+        ["Networks", "Measured (ms)", "Mean error", "Worst", "Mean, from mult-adds"],
+        map(row, groups, groups.values(), strict=True),
     )
 
 

@@ -1,6 +1,7 @@
 """Operations that are plain functions on a batch of patches, such as a blur. They run after the primitives."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -58,8 +59,9 @@ def apply_functions(
 
 def _with_magnitude(function: Callable[..., Any]) -> Callable[[Tensor, Tensor], Any]:
     """The magnitude goes to a parameter of that name, or else to a second one that has no default."""
+    called = function.forward if isinstance(function, torch.nn.Module) else function
     try:
-        signature = inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
+        signature = inspect.signature(called, annotation_format=Format.STRING)
     except ValueError:  # functions written in C, such as `torch.bitwise_not`, have none
         signature = inspect.Signature()
     if "magnitude" in signature.parameters:

@@ -100,7 +100,7 @@ class Group(NamedTuple):
     untouched: Tensor
     fixed: Constants
 
-    def select(self, rows: Tensor) -> "Group":
+    def select(self, rows: Tensor) -> Group:
         plan = Plan(*(column[rows] for column in self.plan))
         return self._replace(patches=self.patches.index_select(0, rows), plan=plan, donors=self.donors[rows])
 

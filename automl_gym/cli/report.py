@@ -45,13 +45,13 @@ def run(settings: Settings) -> None:
     print(f"See {page.save(out)}")
 
 
-def own_report(record: RunRecord) -> "Page":
+def own_report(record: RunRecord) -> Page:
     if record.command not in BUILDERS:
         raise ValueError(f"{record.folder} holds a run of `{record.command}`, which has no report")
     return pkgutil.resolve_name(f"automl_gym.report.{BUILDERS[record.command]}")(record)
 
 
-def joint_report(records: dict[str, RunRecord]) -> "Page":
+def joint_report(records: dict[str, RunRecord]) -> Page:
     from automl_gym.report.compare import side_by_side_report
 
     for name, record in records.items():

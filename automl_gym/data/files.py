@@ -45,7 +45,7 @@ def is_run(folder: str) -> bool:
     """Whether one of our commands wrote the folder, whose pictures are then no data."""
     try:
         load_json(Path(folder, SETTINGS), kind="settings", version=sys.maxsize)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return True
 

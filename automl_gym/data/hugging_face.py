@@ -29,7 +29,7 @@ class ColumnPictures(Pictures):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, indices: np.ndarray) -> "ColumnPictures":
+    def subset(self, indices: np.ndarray) -> ColumnPictures:
         return replace(self, rows=self.rows[indices])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:

@@ -66,7 +66,7 @@ class ImageSet(abc.ABC):
         files = self.files and [self.files[row] for row in rows.tolist()]
         return replace(self, labels=self.labels[rows], fingerprint=fingerprint, files=files, **self._rows(rows))
 
-    def in_memory(self) -> "MemoryImageSet":
+    def in_memory(self) -> MemoryImageSet:
         """The same set, with every image decoded once and for all."""
         facts = {field.name: getattr(self, field.name) for field in fields(ImageSet)}
         return MemoryImageSet(pixels=self.take(range(len(self))).permute(0, 2, 3, 1), **facts)

@@ -19,7 +19,7 @@ class LabelledPictures:
     classes: tuple[str, ...] | None = None
 
     @classmethod
-    def of_files(cls, rows: Sequence[tuple[str, str]], classes: Sequence[str] | None = None) -> "LabelledPictures":
+    def of_files(cls, rows: Sequence[tuple[str, str]], classes: Sequence[str] | None = None) -> LabelledPictures:
         """From (path, class name) pairs. By default the classes are the names that occur, sorted."""
         classes = sorted({name for _, name in rows}) if classes is None else classes
         number = {name: index for index, name in enumerate(classes)}
@@ -34,13 +34,13 @@ class LabelledPictures:
         classes = self.classes or ()
         return [(path, classes[label]) for path, label in zip(self.pictures.files() or (), self.labels, strict=True)]
 
-    def __add__(self, other: "LabelledPictures") -> "LabelledPictures":
+    def __add__(self, other: LabelledPictures) -> LabelledPictures:
         """Both must have the same classes."""
         return replace(
             self, pictures=joined(self.pictures, other.pictures), labels=np.append(self.labels, other.labels)
         )
 
-    def where(self, keep: np.ndarray) -> "LabelledPictures":
+    def where(self, keep: np.ndarray) -> LabelledPictures:
         indices = np.flatnonzero(keep)
         return replace(self, pictures=self.pictures.subset(indices), labels=self.labels[indices])
 
@@ -48,7 +48,7 @@ class LabelledPictures:
         """A mask of each class's first `count` pictures."""
         return rank_in_class(self.labels, np.arange(len(self))) < count
 
-    def split_off_fifth(self, generator: np.random.Generator) -> tuple["LabelledPictures", "LabelledPictures"]:
+    def split_off_fifth(self, generator: np.random.Generator) -> tuple[LabelledPictures, LabelledPictures]:
         """The rest, and a random fifth of each class: at least one picture, but never a class's only one."""
         counts = np.bincount(self.labels)
         quota = np.minimum(np.maximum(np.rint(counts * SPLIT_OFF_SHARE), 1), counts - 1)
@@ -69,7 +69,7 @@ class Found:
     test_is_validation: bool = False  # `test` is val/, for want of a test/
 
     @classmethod
-    def of_splits(cls, splits: Mapping[str, LabelledPictures], notes: Sequence[str] = ()) -> "Found":
+    def of_splits(cls, splits: Mapping[str, LabelledPictures], notes: Sequence[str] = ()) -> Found:
         """From "train", "val" and "test". Without a test split, the validation split is scored on."""
         test, validation = (splits.get(role) or None for role in ("test", "val"))
         return cls(splits["train"], test or validation, list(notes), test and validation, test is None)

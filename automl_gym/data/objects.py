@@ -90,7 +90,7 @@ class DatasetPictures(Pictures):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, indices: np.ndarray) -> "DatasetPictures":
+    def subset(self, indices: np.ndarray) -> DatasetPictures:
         return replace(self, rows=self.rows[indices])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:

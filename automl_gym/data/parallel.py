@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from operator import methodcaller
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import loky
 import numpy as np
@@ -26,8 +26,6 @@ PICTURES_TIMED = 5
 MAX_THREADS = 8
 SECONDS_FOR_THREADS = 1.5e-4  # a picture that decodes faster spends its time in Python, where threads only queue
 SECONDS_FOR_PROCESSES = 0.35  # less work than this is done before processes have paid for their start
-
-Result = TypeVar("Result")
 
 
 class Workers(NamedTuple):
@@ -62,7 +60,7 @@ def seconds_for(work: Callable[[Pictures], object], pictures: Pictures) -> float
     return min(timeit.repeat(lambda: work(pictures), timer=time.thread_time, repeat=2, number=1))
 
 
-def map_in_chunks(
+def map_in_chunks[Result](
     work: Callable[[Pictures], Result], pictures: Pictures, largest: int, workers: Workers | None = None
 ) -> Iterator[Result]:
     """`work` on chunks of at most `largest` pictures, in order, and only a few chunks ahead of the caller."""

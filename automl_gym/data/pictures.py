@@ -6,15 +6,13 @@ import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from .preparation import Preparation, as_picture
 from .reading import UnreadableImage, as_shown, opened
-
-Measure = TypeVar("Measure")
 
 
 class Decoded(NamedTuple):
@@ -33,7 +31,7 @@ class Pictures(abc.ABC):
     def __len__(self) -> int: ...
 
     @abc.abstractmethod
-    def subset(self, indices: np.ndarray) -> "Pictures": ...
+    def subset(self, indices: np.ndarray) -> Pictures: ...
 
     @abc.abstractmethod
     def open(self, index: int) -> AbstractContextManager[Image.Image]:
@@ -47,7 +45,7 @@ class Pictures(abc.ABC):
         """The pictures' paths, if they come from files."""
         return None
 
-    def measure(self, measure: Callable[[Image.Image], Measure]) -> Iterator[Measure]:
+    def measure[Measure](self, measure: Callable[[Image.Image], Measure]) -> Iterator[Measure]:
         """Of each picture that can be read. Decoding names the others."""
         for index in range(len(self)):
             with suppress(UnreadableImage), self.open(index) as image:
@@ -77,7 +75,7 @@ class FilePictures(Pictures):
     def __len__(self) -> int:
         return len(self.paths)
 
-    def subset(self, indices: np.ndarray) -> "FilePictures":
+    def subset(self, indices: np.ndarray) -> FilePictures:
         return FilePictures([self.paths[index] for index in indices.tolist()])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:
@@ -101,13 +99,13 @@ class ArrayPictures(Pictures):
     centre: float = 1.0  # the share of each side that was kept then
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "ArrayPictures":
+    def of(cls, array: np.ndarray) -> ArrayPictures:
         return cls(array, np.arange(len(array)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, indices: np.ndarray) -> "ArrayPictures":
+    def subset(self, indices: np.ndarray) -> ArrayPictures:
         return replace(self, rows=self.rows[indices])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:
@@ -145,7 +143,7 @@ class JoinedPictures(Pictures):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, indices: np.ndarray) -> "JoinedPictures":
+    def subset(self, indices: np.ndarray) -> JoinedPictures:
         return JoinedPictures(self.first, self.second, self.rows[indices])
 
     def open(self, index: int) -> AbstractContextManager[Image.Image]:

@@ -29,7 +29,7 @@ class Preparation:
         return asdict(self) | {"shape": list(self.shape), "levels": self.levels and list(self.levels)}
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Preparation":
+    def from_json(cls, stored: Mapping[str, Any]) -> Preparation:
         levels = stored["levels"] and Levels(*stored["levels"])
         return cls(**{**stored, "shape": tuple(stored["shape"]), "levels": levels})
 

@@ -46,7 +46,7 @@ class Splits:
             "test": None if self.test is None else self.test.fingerprint,
         } | held_out
 
-    def to(self, device: str | torch.device) -> "Splits":
+    def to(self, device: str | torch.device) -> Splits:
         """The same sets, delivering their batches and labels on `device`."""
         test, held_out = (None if images is None else images.to(device) for images in (self.test, self.held_out))
         return replace(self, train=self.train.to(device), test=test, held_out=held_out)

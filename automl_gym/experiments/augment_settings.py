@@ -162,6 +162,6 @@ def parse_option(option: str) -> tuple[str, Any]:
         raise ValueError(f"--agent-options takes NAME=VALUE, such as hidden=64, got {option!r}")
     try:
         value = ast.literal_eval({"true": "True", "false": "False", "none": "None"}.get(text, text))
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         value = text
     return name.replace("-", "_"), value

@@ -60,7 +60,7 @@ def recorded(run: Run, board: Scoreboard, callback: Callback | None) -> Iterator
         board.on_results, measurements.on_arrival = on_results, on_arrival
         try:
             yield
-        except (Interrupted, ConnectionError):
+        except Interrupted, ConnectionError:
             save()
             raise
         save()

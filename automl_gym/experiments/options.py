@@ -5,7 +5,7 @@ import difflib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import tyro
 
@@ -13,10 +13,8 @@ from automl_gym.runs.admission import stored_options
 from automl_gym.runs.folder import SETTINGS
 from automl_gym.runs.settings import OBJECT, RunSettings, options_of, storable
 
-Settings = TypeVar("Settings", bound=RunSettings)
 
-
-def make_settings(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
+def make_settings[Settings: RunSettings](kind: type[Settings], options: Mapping[str, Any]) -> Settings:
     """An option that is not given comes from a preset, else from the run that is resumed, else from its default."""
     defaults = kind()
     refuse_unknown(options, defaults)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from annotationlib import Format
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,7 +46,7 @@ def own_network(make: Any, *, classes: int, channels: int, image_size: tuple[int
     if isinstance(make, nn.Module):
         return make
     offered = {"classes": classes, "num_classes": classes, "channels": channels, "image_size": image_size}
-    signature = inspect.signature(make)
+    signature = inspect.signature(make, annotation_format=Format.STRING)
     keywords = {name: value for name, value in offered.items() if name in signature.parameters}
     for name, first in list(signature.parameters.items())[:1]:
         needed = first.default is first.empty and first.kind is first.POSITIONAL_OR_KEYWORD

@@ -88,7 +88,7 @@ class Page:
                 unused.remove()
             yield list(np.ravel(grid)[:count])
 
-    def figure(self, figure: "Figure", caption: str = "") -> None:
+    def figure(self, figure: Figure, caption: str = "") -> None:
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=160)
         self._add("figure", source=png_address(buffer), caption=caption)
@@ -129,7 +129,7 @@ def is_report(path: Path) -> bool:
         return b'<meta name="generator" content="automl-gym">' in file.read(1024)
 
 
-def label_log_axes_plainly(figure: "Figure") -> None:
+def label_log_axes_plainly(figure: Figure) -> None:
     """Their usual tick labels are formulas, which `CHART_STYLE` would show as source."""
     from matplotlib.ticker import LogFormatter, LogFormatterMathtext
 

@@ -56,7 +56,7 @@ def add_grad_cams(page: Page, folders: Mapping[str, Path]) -> None:
             raise ValueError(f"{name} and {first_name} were scored on different images, so cannot stand side by side")
         guesses = [stored[name][1]["classes"][guess] for guess in run["predicted"]]
         marked = [f"{guess} {'✓' if guess == label else '✗'}" for guess, label in zip(guesses, truth, strict=True)]
-        rows.append((name, zip(map(overlaid, run["images"], run["maps"]), marked, strict=True)))
+        rows.append((name, zip(map(overlaid, run["images"], run["maps"], strict=True), marked, strict=True)))
     page.picture_rows(rows)
 
 

@@ -47,7 +47,7 @@ def add_policy_map(page: Page, folder: Path, heading: str = "What the policy fou
     page.picture_rows(
         [
             ("Training image", [(image, "") for image in images]),
-            ("Attacked and spared", zip(map(_tinted, images, ratios.numpy()), attacks, strict=True)),
+            ("Attacked and spared", zip(map(_tinted, images, ratios.numpy(), strict=True), attacks, strict=True)),
             ("One result", zip(map(shown, tensors["changed"]), whole, strict=True)),
         ],
         "The final policy changes a red patch more than random choices would, and a blue patch less. Under each map "

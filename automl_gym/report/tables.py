@@ -24,4 +24,4 @@ def estimate(mean: float | None, interval: Sequence[float] | None, form: str, sc
 def as_markdown(columns: list[str], rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(columns, *rows, strict=True)]
     lines = [columns, ["-" * width for width in widths], *rows]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines)

@@ -8,6 +8,7 @@ import inspect
 import site
 import sysconfig
 import textwrap
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -62,7 +63,8 @@ def describe_object(value: Any, seen: set[int]) -> Iterator[str]:
     yield from describe(type(value), seen)
     attributes = getattr(value, "__dict__", {})
     if isinstance(constructor := type(value).__init__, FunctionType) and is_users_class(type(value)):
-        yield from describe(tuple(attributes.get(name) for name in inspect.signature(constructor).parameters), seen)
+        names = inspect.signature(constructor, annotation_format=Format.STRING).parameters
+        yield from describe(tuple(attributes.get(name) for name in names), seen)
     if "_modules" in attributes:
         yield from describe((value.extra_repr(), *value.children()), seen)
 
@@ -104,7 +106,7 @@ def describe_module(name: str, seen: set[int]) -> Iterator[str]:
     try:
         spec = importlib.util.find_spec(name.partition(".")[0])
         spec = importlib.util.find_spec(name) if spec and is_users(spec.origin or name) else None
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return
     if spec is None or not (spec.origin or "").endswith(".py") or hash(name) in seen:
         return

@@ -57,7 +57,7 @@ class Architecture:
             raise ValueError("plain cells and the paper's cannot be mixed in one network")
 
     @classmethod
-    def parse(cls, text: str) -> "Architecture":
+    def parse(cls, text: str) -> Architecture:
         """Reads cells separated by white space, or one of the names MoreMNAS-C and MoreMNAS-D, in any case."""
         text = text.strip().lower()
         text = next((cells for name, cells in NAMED.items() if name.lower() == text), text)
@@ -97,7 +97,7 @@ class Architecture:
         """Parameters at ×2."""
         return self.cost().parameters
 
-    def build(self, *, scale: int = 2, residual: bool = False, seed: int = 0) -> "Network":
+    def build(self, *, scale: int = 2, residual: bool = False, seed: int = 0) -> Network:
         """A new network from luma `[B, 1, h, w]` in [0, 1] to luma `[B, 1, h * scale, w * scale]`.
 
         With `residual`, it centres its input and learns a correction to interpolation, which adds no weights.

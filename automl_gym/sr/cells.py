@@ -52,7 +52,7 @@ class Cell:
             object.__setattr__(self, "skip", False)  # there is nothing to skip, so both spellings are one cell
 
     @classmethod
-    def parse(cls, text: str) -> "Cell":
+    def parse(cls, text: str) -> Cell:
         if (match := re.fullmatch(rf"{_SHAPE}(-skip)?", text)) is None:
             raise ValueError(
                 f"{text[:60]!r} is not a cell: write KIND-fFILTERS-kKERNEL-bBLOCKS[-skip], such as conv-f32-k3-b2-skip"
@@ -117,7 +117,7 @@ class PlainCell:
         _check(self, filters=PLAIN_FILTERS, kernel=PLAIN_KERNELS, blocks=PLAIN_BLOCKS, activation=tuple(SLOPES))
 
     @classmethod
-    def parse(cls, text: str) -> "PlainCell":
+    def parse(cls, text: str) -> PlainCell:
         if (match := re.fullmatch(rf"{_SHAPE}-([a-z]+)(-wide)?", text)) is None:
             raise ValueError(
                 f"{text[:60]!r} is not a cell: write plain-fFILTERS-kKERNEL-bBLOCKS-ACTIVATION[-wide], "

@@ -54,7 +54,7 @@ def write_graph(network: Network, *, rgb: bool) -> bytes:
     return graph.serialise(name, output, channels, facts)
 
 
-def _plain(graph: "Graph", network: PlainNetwork, pictures: str, luma: Tensor) -> str:
+def _plain(graph: Graph, network: PlainNetwork, pictures: str, luma: Tensor) -> str:
     """Taking luma and centring it are linear, so both are folded into the head."""
     channels, weights = len(luma), {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     padded = graph.pad(pictures, 1)
@@ -68,7 +68,7 @@ def _plain(graph: "Graph", network: PlainNetwork, pictures: str, luma: Tensor) -
     return graph.depth_to_space(graph.add("Add", x, interpolated), channels, network.scale)
 
 
-def _paper(graph: "Graph", network: PaperNetwork, luma: str) -> str:
+def _paper(graph: Graph, network: PaperNetwork, luma: str) -> str:
     x = features = graph.relu(graph.add("Sub", luma, np.float32(0.5)) if network.residual else luma, network.head)
     for stage in network.stages:
         if isinstance(stage, InvertedStage):

@@ -55,7 +55,7 @@ def frame_work(last: AnyCell, scale: int) -> Counter[str]:
 def total_work(architecture: Architecture, scale: int) -> Counter[str]:
     cells = architecture.cells
     widths = (cells[0].head.outputs, *(cell.filters for cell in cells))
-    return sum(map(cell_work, cells, widths, [scale] * len(cells)), frame_work(cells[-1], scale))
+    return sum(map(cell_work, cells, widths[:-1], [scale] * len(cells), strict=True), frame_work(cells[-1], scale))
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class LatencyModel:
     microseconds: dict[str, float]
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> "LatencyModel":
+    def load(cls, path: str | Path | None = None) -> LatencyModel:
         """With no path, the one in the package, measured on an AMD EPYC with AVX-512."""
         rates = load_json(path or SHIPPED, kind="latency").get("microseconds")
         if not isinstance(rates, dict) or not all(isinstance(r, int | float) and 0 <= r < 1e9 for r in rates.values()):
@@ -73,7 +73,7 @@ class LatencyModel:
         return cls(rates)
 
     @classmethod
-    def calibrate(cls, networks: Sequence[tuple[Architecture, int]] | None = None) -> "LatencyModel":
+    def calibrate(cls, networks: Sequence[tuple[Architecture, int]] | None = None) -> LatencyModel:
         """Times architectures, each at its scale, on this machine, and fits the least relative error."""
         from scipy.optimize import nnls
 

@@ -52,7 +52,7 @@ class ScoreTable(Evaluator):
         self.identity = hashlib.sha256(repr((self.choices, scale, psnr)).encode()).hexdigest()
 
     @classmethod
-    def load(cls, path: str | Path = "table") -> "ScoreTable":
+    def load(cls, path: str | Path = "table") -> ScoreTable:
         """Reads a file, or one of the tables in the package by its name."""
         stored = load_json(TABLES.get(str(path), path), kind="table")
         try:

@@ -39,7 +39,7 @@ class Upscaler:
         residual: bool,
         weights: Mapping[str, Tensor],
         device: torch.device | str = "cpu",
-    ) -> "Upscaler":
+    ) -> Upscaler:
         network = assemble(architecture, scale=scale, residual=residual)
         network.load_state_dict(weights)
         return cls(network.to(device))
@@ -52,7 +52,7 @@ class Upscaler:
         *,
         scale: int | None = None,
         compressed: bool = False,
-    ) -> "Upscaler":
+    ) -> Upscaler:
         """Reads a model's file, the one in a run's folder, or one of the package's: "best", the default, or "fast".
 
         `scale`, by default 2, and `compressed` choose among the package's models. A file must have that scale.

@@ -16,7 +16,7 @@ class SearchTask:
     references: dict[str, float]
     """Shares of the true front's hypervolume, as means over seeds. `oracle` knows the table."""
 
-    def make(self, **options: Any) -> "SRSearchEnv":
+    def make(self, **options: Any) -> SRSearchEnv:
         """`options` are those of `SRSearchEnv` that leave the task as it is, such as `reward` and `observe_front`."""
         from automl_gym.envs.sr_search import SRSearchEnv
 

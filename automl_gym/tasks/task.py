@@ -62,7 +62,7 @@ class BuiltInTask(Task):
         with seeded(seed):
             return {"data": self.puzzle().data, "model": tiny_network(), "reward": HeldOutReward(level=0.2)}
 
-    def oracle(self, env: PatchAugEnv, *, seed: int = 0, skill: float = 1.0) -> "Oracle":
+    def oracle(self, env: PatchAugEnv, *, seed: int = 0, skill: float = 1.0) -> Oracle:
         return Oracle(env, self.puzzle().answers, seed=seed, skill=skill)
 
 
@@ -86,7 +86,7 @@ class Oracle:
             raise ValueError("the oracle plays graded actions")
         self.env, self.answers, self.seed, self.skill = env.batched, answers, seed, skill
 
-    def learn(self, steps: int | None = None) -> "Oracle":
+    def learn(self, steps: int | None = None) -> Oracle:
         env = self.env
         for _ in range(min(steps or env.total_steps, env.total_steps - env.steps)):
             draws = np.random.default_rng([self.seed, env.batch.augment_seed])

@@ -51,7 +51,7 @@ def test_back_ends_agree_to_the_pixel_and_change_nothing_in_place(batch, seed, p
     before = [part.clone() for part in batch]
     out = augment_patches(*batch, probability=probability, seed=seed, backend="numba")
     assert_same(out, augment_patches(*batch, probability=probability, seed=seed, backend="kornia"))
-    assert all(map(torch.equal, batch, before))
+    assert all(map(torch.equal, batch, before, strict=True))
     assert out.labels.min() >= 0
     torch.testing.assert_close(out.labels.sum(1), torch.ones(len(out.labels)))
 

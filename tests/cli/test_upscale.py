@@ -99,7 +99,7 @@ def test_every_page_is_enlarged(upscale):
     Image.fromarray(pages[0]).save("a.tif", save_all=True, append_images=[Image.fromarray(pages[1])])
     assert "PNG cannot keep its pages" in upscale("a.tif --out b.png")
     assert upscale("a.tif") is None
-    assert max(map(distance, map(np.array, ImageSequence.Iterator(Image.open("a-x2.tif"))), pages)) < 3
+    assert max(map(distance, map(np.array, ImageSequence.Iterator(Image.open("a-x2.tif"))), pages, strict=True)) < 3
     assert Image.open("a-x2.tif").n_frames == 2
 
 

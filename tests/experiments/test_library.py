@@ -123,3 +123,24 @@ def test_a_network_is_given_what_it_asks_for(make):
 def test_mistakes_are_named(options, wrong, message):
     with pytest.raises((TypeError, ValueError), match=message):
         augment(**options | wrong)
+
+
+def test_own_code_may_be_annotated_with_names_that_only_a_type_checker_imports(tmp_path):
+    class Reward:
+        scale: Unknown = 1  # noqa: F821
+
+        def __init__(self, scale: Unknown = 2):  # noqa: F821
+            self.scale = scale
+
+        def __call__(self, feedback):
+            return self.scale * feedback.augmented_loss
+
+    def network(classes: Unknown):  # noqa: F821
+        return torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), torch.nn.Linear(3, classes))
+
+    def darken(patches: Unknown):  # noqa: F821
+        return patches // 2
+
+    own = {"model": network, "reward": Reward(), "operations": [darken]}
+    result = augment(data="digits", per_class=2, epochs=2, agent="a2c", out=tmp_path, **own)
+    assert result["op_share"] == {"darken": 1}

@@ -70,5 +70,7 @@ def test_a_loaded_plain_stack_gives_torchs_result_also_after_a_change_or_a_copy(
 def test_every_shipped_model_beats_bicubic_on_what_it_is_for(scale, quality, gain):
     truth = astronaut()[:300, 60:360]
     low = Degradation(jpeg_quality=quality)(downscale(truth, scale))
-    fast, best = (psnr(Upscaler.load(name, scale=scale, compressed=bool(quality)).upscale(low), truth) for name in NAMES)
+    fast, best = (
+        psnr(Upscaler.load(name, scale=scale, compressed=bool(quality)).upscale(low), truth) for name in NAMES
+    )
     assert best > fast > psnr(pillow_bicubic(low, scale), truth) + gain

@@ -29,7 +29,7 @@ OPTIONS_READ = {
 }
 
 
-def find_strategy(name: str) -> "Strategy":
+def find_strategy(name: str) -> Strategy:
     if name not in STRATEGIES:
         raise ValueError(f"strategy must be one of {', '.join(STRATEGIES)}, or module:function, not {name!r}")
     return resolve(STRATEGIES[name])

@@ -6,7 +6,7 @@ import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -25,10 +25,8 @@ from .settings import EnvSettings
 from .target import Loss, cross_entropy
 from .viewer import draw, show
 
-Init = TypeVar("Init", bound=Callable[..., None])
 
-
-def suggesting_keywords(init: Init) -> Init:
+def suggesting_keywords[Init: Callable[..., None]](init: Init) -> Init:
     """An unknown keyword is answered with the nearest known one."""
     known = list(inspect.signature(init).parameters)
 

@@ -27,7 +27,7 @@ class Turn:
     actions: tuple[Tensor, ...] = ()  # one [B, agents] for each round that has been played
     seen: dict[bool, Observation] = field(default_factory=dict)  # of the last scene, by `alone`
 
-    def after(self, actions: Tensor, moves: list[Move], *scenes: Scene) -> "Turn":
+    def after(self, actions: Tensor, moves: list[Move], *scenes: Scene) -> Turn:
         """With one more round played, and the next one's scene if there is one."""
         return Turn(self.batch, self.step, self.scenes + scenes, (*self.moves, *moves), (*self.actions, actions))
 

@@ -1,13 +1,11 @@
-"""Makes the models in the package: gathers their pictures, searches, and trains each. It wants a GPU.
+"""Makes the models in the package: gathers their pictures, searches, and trains each.
 
 python -m benchmarks.sr_ship --data DIR --out FOLDER      DIR holds sr/T91/ and bsd200/
 
 The models are left in FOLDER/weights, under the names that they have in automl_gym/sr/weights.
 """
 
-import functools
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +35,17 @@ DRAWINGS = 160
 AVX2 = Path(__file__).with_name("latency-avx2.json")
 # Predicted seconds with AVX2 and with AVX-512: under 3/4 of the time of ETDS-T and of ETDS-S on both
 LIMITS = {"fast": (0.087, 0.040), "best": (0.185, 0.075)}
-SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 96, "steps": 3000, "population": 16}
-FINALISTS, FINAL = 6, choose_recipe("detail", steps=20_000)  # a short training favours shallow networks
-RECIPE = choose_recipe("detail", steps=100_000, batch_size=32, crop=48)
-FURTHER = choose_recipe("detail", steps=30_000, batch_size=16, crop=48)  # for the versions that start from that one
+SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 48, "steps": 1000, "crop": 24, "population": 8}
+FINALISTS, FINAL = 3, choose_recipe("detail", steps=3000)  # a short training favours shallow networks
+# By (scale, compressed): the steps, and the version whose weights are the first
+VERSIONS = {
+    (2, False): (50_000, None),
+    (2, True): (5000, (2, False)),
+    (3, False): (4000, (2, False)),
+    (4, False): (4000, (2, False)),
+    (3, True): (1500, (2, True)),
+    (4, True): (1500, (2, True)),
+}
 JPEG = Degradation(jpeg_quality=(40, 95), noise=2.0)
 
 
@@ -78,23 +83,19 @@ def choose(out: Path, name: str) -> str:
 
 
 def train_versions(out: Path, architectures: dict[str, Architecture]) -> None:
-    first, *others = versions = [(scale, compressed) for scale in (2, 3, 4) for compressed in (False, True)]
-    with ThreadPoolExecutor() as pool:
-        read = functools.partial(training_crops, out, RECIPE.crop)
-        crops = dict(zip(versions, pool.map(read, *zip(*versions, strict=True)), strict=True))
-    (out / "weights").mkdir(exist_ok=True)
-
     def file(name: str, scale: int, compressed: bool) -> Path:
         return out / "weights" / shipped_path(name, scale, compressed=compressed).name
 
-    for stage, recipe in (([first], RECIPE), (others, FURTHER)):
-        trainers = {}
+    (out / "weights").mkdir(exist_ok=True)
+    for version, (steps, earlier) in VERSIONS.items():
+        recipe = choose_recipe("detail", steps=steps)
+        crops, trainers = training_crops(out, recipe.crop, *version), {}
         for name, architecture in architectures.items():
-            start = Upscaler.load(file(name, *first)).network if recipe is FURTHER else None
-            trainers |= {file(name, *each): Trainer(architecture, crops[each], recipe, start=start) for each in stage}
+            start = earlier and Upscaler.load(file(name, *earlier)).network
+            trainers[name] = Trainer(architecture, crops, recipe, start=start)
         train_together(list(trainers.values()))
-        for path, trainer in trainers.items():
-            trainer.upscaler().save(path)
+        for name, trainer in trainers.items():
+            trainer.upscaler().save(file(name, *version))
 
 
 def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:

@@ -52,13 +52,13 @@ TASKS: dict[str, Task] = {
         summary="German traffic signs, of which there are few that are not near copies.",
         published="signs",
         options=REAL | {"image_size": 32, "flip": False, "reward": "held-out"},
-        references={"random": 0.1, "none": 0.86},
+        references={"random": 0.477, "none": 0.837},
     ),
     "eurosat-v0": RealTask(
         summary="Satellite tiles, in which colour is evidence.",
         published="eurosat",
         options=REAL | {"image_size": 32, "flip": True, "reward": "held-out"},
-        references={"random": 0.1, "none": 0.91},
+        references={"random": 0.755, "none": 0.918},
     ),
     "cifar4k-v0": RealTask(
         summary="CIFAR-10 from 4,000 images.",
@@ -72,7 +72,7 @@ TASKS: dict[str, Task] = {
         options=REAL
         | {"model": "resnet18", "pretrained": True, "image_size": 96, "resize": "crop"}
         | {"flip": True, "batch_size": 32, "epochs": 10},
-        references={"random": 0.1, "none": 0.86},
+        references={"random": 0.836, "none": 0.839},
     ),
 }
 BUILT_IN = tuple(name for name, task in TASKS.items() if isinstance(task, BuiltInTask))

@@ -16,6 +16,7 @@ from automl_gym.runs import seeded
 
 # These leave the task what it is. Continuous actions hold the graded ones, and some algorithms have no others.
 FREE_OPTIONS = ("device", "render_mode", "log_reward", "actions")
+SMALLEST_LEAD = 0.05  # or a reference that is level with random would turn noise into large scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +35,9 @@ class Task(abc.ABC):
         return PatchAugEnv(seed=seed, **{"actions": "graded", **self.options, **self.parts(seed, data), **options})
 
     def score(self, accuracy: float) -> float:
-        """0 is `random`'s accuracy, and 1 the best reference's. It is not clipped."""
+        """0 is `random`'s accuracy, and 1 the best reference's, or five points over `random`'s if that is more."""
         floor = self.references["random"]
-        return (accuracy - floor) / (max(self.references.values()) - floor)
+        return (accuracy - floor) / max(max(self.references.values()) - floor, SMALLEST_LEAD)
 
     @abc.abstractmethod
     def parts(self, seed: int, data: str | Path | None) -> dict[str, Any]:

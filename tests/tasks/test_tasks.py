@@ -1,3 +1,5 @@
+import dataclasses
+
 import pettingzoo
 import pytest
 import torch
@@ -62,3 +64,9 @@ def test_a_task_is_fixed():
         tasks.make("tag")
     task = tasks.TASKS["tag-v0"]
     assert [task.score(task.references[name]) for name in ("random", "oracle")] == [0, 1]
+
+
+@pytest.mark.parametrize("lead", [-0.02, 0, 0.003])
+def test_a_reference_that_is_level_with_random_does_not_inflate_scores(lead):
+    task = dataclasses.replace(tasks.TASKS["clothing-v0"], references={"random": 0.8, "none": 0.8 + lead})
+    assert task.score(0.81) == pytest.approx(0.2)

@@ -20,7 +20,8 @@ benchmarl: $(VENV)/.installed-dev
 	$(BIN)/python -m venv $(BENCHMARL)
 	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
 		> $$($(BENCHMARL)/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth
-	$(BENCHMARL)/bin/pip install --quiet 'benchmarl>=1.5'
+	$(BENCHMARL)/bin/pip install --quiet --editable '.[benchmarl]'
+	$(BENCHMARL)/bin/pip install --quiet --no-deps 'benchmarl>=1.5'
 	OMP_NUM_THREADS=1 $(BENCHMARL)/bin/python -m pytest -q tests/in_benchmarl.py
 
 gpu-check: $(VENV)/.installed-dev

@@ -64,7 +64,7 @@ TASKS: dict[str, Task] = {
         summary="CIFAR-10 from 4,000 images.",
         published="cifar4k",
         options=REAL | {"flip": True},
-        references={"random": 0.1, "none": 0.77},
+        references={"random": 0.698, "none": 0.754},
     ),
     "clothing-v0": RealTask(
         summary="A short fine-tuning of a pretrained ResNet-18 on photos of clothes.",

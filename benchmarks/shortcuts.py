@@ -1,8 +1,7 @@
-"""Writes CIFAR-4k, and two variants whose training pictures mislead, as folders for `compare`.
+"""Writes two variants of CIFAR-4k whose training pictures mislead, as folders for `compare`.
 
-`plain/` is unchanged. `tag/` has a 6×6 square in the class's colour on 95% of the training pictures, and in any colour
-elsewhere. In `inverted/`, every second held-out and test picture is a negative. Each has 200 more training pictures as
-`val/`.
+`tag/` has a 6×6 square in the class's colour on 95% of the training pictures, and in any colour elsewhere. In
+`inverted/`, every second held-out and test picture is a negative. Each has 200 more training pictures as `val/`.
 """
 
 import argparse
@@ -15,10 +14,6 @@ from PIL import Image
 from automl_gym.data import load_data
 
 COLOURS = np.rint([255 * np.array(colorsys.hsv_to_rgb(label / 10, 1, 1)) for label in range(10)]).astype(np.uint8)
-
-
-def plain(pixels, labels, split, draws):
-    pass
 
 
 def tag(pixels, labels, split, draws):
@@ -40,7 +35,7 @@ def main():
     labels = train.labels.numpy()
     extra = np.concatenate([np.flatnonzero(labels == label)[400:] for label in range(10)])
     splits = {"train": train.subset(np.setdiff1d(range(len(train)), extra)), "val": train.subset(extra), "test": test}
-    for change in (plain, tag, inverted):
+    for change in (tag, inverted):
         draws = np.random.default_rng(0)
         for split, images in splits.items():
             pixels, labels = images.take(range(len(images))).permute(0, 2, 3, 1).numpy(), images.labels.numpy()

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import tyro
 
+from automl_gym.experiments.fitting import MAX_PIXELS
 from automl_gym.sr import Architecture, LatencyModel, Trainer, Upscaler, choose_recipe, psnr, read_pairs, read_photos
 from automl_gym.sr.crops import Crops
 from automl_gym.sr.training import train_together
@@ -28,7 +29,7 @@ CONTROLS = {
 
 def main(pictures: Path, data: Path, steps: int = 3000, seeds: int = 1, device: str = "cpu") -> None:
     recipe, latency = choose_recipe("detail", steps=steps), LatencyModel.load()
-    crops = Crops(read_photos(pictures / "train", hold_out=False, max_pixels=2**28), recipe.crop, device)
+    crops = Crops(read_photos(pictures / "train", hold_out=False, max_pixels=MAX_PIXELS), recipe.crop, device)
     tests = [read_pairs(folder) for folder in (pictures / "validation", data / "sr/Set14")]
     networks = {f"Searched: {name}": Upscaler.load(name).architecture for name in ("best", "fast")}
     networks |= {name: Architecture.parse(cells) for name, cells in CONTROLS.items()}

@@ -1,4 +1,4 @@
-"""Makes the models in the package: gathers their pictures, searches, and trains each.
+"""Makes the models in the package: gathers their pictures, searches, and trains each. Run it again to resume.
 
 python -m benchmarks.sr_ship --data DIR --out FOLDER      DIR holds sr/T91/ and bsd200/
 
@@ -12,14 +12,13 @@ import numpy as np
 import tyro
 from PIL import Image
 
-from automl_gym.experiments import search
+from automl_gym.experiments import fit, search
+from automl_gym.experiments.fitting import MAX_PIXELS
 from automl_gym.runs import read_run, resolve_device
 from automl_gym.sr import (
     Architecture,
-    Degradation,
     LatencyModel,
     Trainer,
-    Upscaler,
     choose_recipe,
     read_pairs,
     read_photos,
@@ -46,7 +45,7 @@ VERSIONS = {
     (3, True): (1500, (2, True)),
     (4, True): (1500, (2, True)),
 }
-JPEG = Degradation(jpeg_quality=(40, 95), noise=2.0)
+JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 
 
 def gather(data: Path, out: Path) -> None:
@@ -59,11 +58,6 @@ def gather(data: Path, out: Path) -> None:
         drawing(photos, random).save(out / "train" / f"drawing-{number}.png")
 
 
-def training_crops(out: Path, side: int, scale: int = 2, compressed: bool = False) -> Crops:
-    photos = read_photos(out / "train", scale, hold_out=False, degrade=JPEG if compressed else None, max_pixels=2**28)
-    return Crops(photos, side, resolve_device())
-
-
 def fits(architecture: Architecture, name: str) -> bool:
     models = (LatencyModel.load(AVX2), LatencyModel.load())
     return all(model(architecture) <= limit for model, limit in zip(models, LIMITS[name], strict=True))
@@ -74,7 +68,8 @@ def choose(out: Path, name: str) -> str:
     found = search(data=out / "train", max_latency=LIMITS[name][0], out=out / name, resume=True, **SEARCH)
     scored = (each for each in read_run(found.folder).log if each["psnr"] and each["fidelity"] == 1)
     ranked = [Architecture.parse(each["architecture"]) for each in sorted(scored, key=lambda each: -each["psnr"])]
-    finalists, crops = [each for each in ranked if fits(each, name)][:FINALISTS], training_crops(out, FINAL.crop)
+    finalists = [each for each in ranked if fits(each, name)][:FINALISTS]
+    crops = Crops(read_photos(out / "train", hold_out=False, max_pixels=MAX_PIXELS), FINAL.crop, resolve_device())
     train_together(trainers := [Trainer(architecture, crops, FINAL) for architecture in finalists])
     pairs = read_pairs(out / "validation")
     scores = {str(a): trainer.upscaler().quality(pairs)["psnr"] for a, trainer in zip(finalists, trainers, strict=True)}
@@ -82,28 +77,23 @@ def choose(out: Path, name: str) -> str:
     return max(scores, key=scores.get)
 
 
-def train_versions(out: Path, architectures: dict[str, Architecture]) -> None:
-    def file(name: str, scale: int, compressed: bool) -> Path:
-        return out / "weights" / shipped_path(name, scale, compressed=compressed).name
-
+def train_versions(out: Path, name: str, cells: str) -> None:
     (out / "weights").mkdir(exist_ok=True)
-    for version, (steps, earlier) in VERSIONS.items():
-        recipe = choose_recipe("detail", steps=steps)
-        crops, trainers = training_crops(out, recipe.crop, *version), {}
-        for name, architecture in architectures.items():
-            start = earlier and Upscaler.load(file(name, *earlier)).network
-            trainers[name] = Trainer(architecture, crops, recipe, start=start)
-        train_together(list(trainers.values()))
-        for name, trainer in trainers.items():
-            trainer.upscaler().save(file(name, *version))
+    made = {}
+    for (scale, compressed), (steps, earlier) in VERSIONS.items():
+        file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
+        options = ({"start_from": made[earlier]} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
+        folders = {"data": out / "train", "test": out / "validation", "out": out / file.stem}
+        fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
+        made[scale, compressed] = shutil.copy(fitted.folder / "model.safetensors", file)
 
 
 def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:
     """`fast` and `best` are architectures, which are searched for if they are not given."""
     if not (out / "train").exists():
         gather(data, out)
-    given = zip(NAMES, (fast, best), strict=True)
-    train_versions(out, {name: Architecture.parse(cells or choose(out, name)) for name, cells in given})
+    for name, cells in zip(NAMES, (fast, best), strict=True):
+        train_versions(out, name, cells or choose(out, name))
 
 
 if __name__ == "__main__":

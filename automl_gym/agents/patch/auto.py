@@ -142,9 +142,9 @@ class Auto(Learner):
         if self._cover and mean[-1] > -error[-1]:
             covering = learn_to_cover(self.env, self.policy, self._cover, self.seed)
             self._covers = self._proves_itself(covering)
-        if self._covers:
-            self.policy.load_state_dict(covering.state_dict())
-        else:
+            if self._covers:
+                self.policy.load_state_dict(covering.state_dict())
+        if not self._covers:
             self._set_prior(kept, helping)
 
     def _proves_itself(self, covering: Policy) -> bool:

@@ -136,6 +136,7 @@ class TaskSettings(AgentSettings):
 
     task: str = ""
     data: str | None = None
+    log_reward: bool = True
 
     command = "task"
 
@@ -151,6 +152,8 @@ class BenchSettings(SweepSettings):
     """How many times each method runs on each task, with the seeds from --seed upwards."""
     data: str | None = None
     """The folder that holds the real tasks' pictures, or that they are downloaded to."""
+    log_reward: bool = True
+    """Work out the reward on every step. Without that, scores are the same and a fixed policy takes half the time."""
 
     command = "bench"
 

@@ -39,6 +39,7 @@ from automl_gym.tasks.task import BuiltInTask, RealTask
 DEFAULT_METHODS, DEFAULT_STRATEGIES = ("random", "mappo"), ("random", "reinforce", "screened")
 MARL_EVAL_FILE = "marl-eval.json"
 COLUMNS = ("task", "method", "seed", "score", "accuracy", "mean_reward", "train_seconds", "error", "folder")
+SHARED = ("data", "device", "checkpoint_seconds", "tensorboard", "log_reward")  # by all of its trainings
 CURVE_POINTS = 10
 
 
@@ -91,7 +92,7 @@ def plan_trials(names: list[str], settings: BenchSettings, *, searches: bool) ->
     for label, options in methods:
         if others := sorted(options.keys() - {"agent", *(() if searches else ["agent_options"])}):
             raise ValueError(f"method {label!r} sets {others[0]}, which the task or bench itself decides")
-    shared = {name: getattr(settings, name) for name in ("data", "device", "checkpoint_seconds", "tensorboard")}
+    shared = {name: getattr(settings, name) for name in SHARED}
     rows = [(task, method) for task in names for method in methods]
     return [
         Trial(
@@ -127,7 +128,9 @@ class TaskJob(Job):
         options: dict[str, Any] = {"data": self.settings.data} if isinstance(self.task, RealTask) else {}
         if game_of(self.parts["agent"]).get("actions") == "continuous":
             options["actions"] = "continuous"
-        return self.task.make(seed=self.settings.seed, device=ranks.device, log_reward=True, **options)
+        return self.task.make(
+            seed=self.settings.seed, device=ranks.device, log_reward=self.settings.log_reward, **options
+        )
 
 
 class SearchJob(Job):

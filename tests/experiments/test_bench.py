@@ -47,6 +47,12 @@ def test_a_row_is_the_mean_of_its_seeds_on_the_tasks_scale(result):
     assert "blind=True" in runs[0].result["agent_settings"]
 
 
+def test_a_fixed_policy_scores_the_same_without_its_reward(result, tmp_path):
+    [run] = bench(tasks="tag-v0", methods=["oracle"], seeds=1, workers=1, log_reward=False, out=tmp_path)["runs"]
+    assert run["mean_reward"] is None
+    assert (run["method"], run["accuracy"]) == (result["runs"][0]["method"], result["runs"][0]["accuracy"])
+
+
 def test_other_tools_get_the_same_figures(result):
     last = result["runs"][-1]
     with (result.folder / "results.csv").open(encoding="utf-8") as file:

@@ -25,7 +25,7 @@ from .distributions import Choice
 from .policy import Policy
 from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE, tone_tells_the_class
 from .settings import PolicySettings
-from .shortcuts import learn_to_cover
+from .shortcuts import affordable_batches, learn_to_cover
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 COVERED_SHARE = 0.3  # of the patches of an image on trial
@@ -151,7 +151,7 @@ class Auto(Learner):
         """Random patches mostly miss a shortcut, so their reward is only a hint. This asks about the aimed ones."""
         env, evidence = self.env, torch.zeros_like(self._evidence[:, 0])
         with env.frozen():
-            for _ in range(-(-PROOF_IMAGES // env.batch_size)):
+            for _ in range(affordable_batches(env, PROOF_IMAGES)):
                 self._skip_to_last_round()
                 actions = covering.predict(env.observe(), self.seeded_generator(self._generator, env.position))
                 actions[:, env.patches :], actions[::8] = 0, 0

@@ -6,6 +6,7 @@ to know those patches by their looks.
 """
 
 import copy
+import math
 
 import torch
 from torch import Tensor
@@ -17,10 +18,17 @@ from automl_gym.envs.patch_aug.parts import by_patch
 
 from .policy import Policy
 
-IMAGES, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 768, 200, 64, 0.01
+MOST_SURVEYED, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 768, 200, 64, 0.01
 LEANED_ON = 1.5  # times an even share of the image's evidence
 MISS_COST = 3.0  # of leaving such a patch, against covering another: a shortcut that shows is still learnt
 SHARPNESS = 4.0
+AFFORDABLE_SHARE = 0.02  # of a run's steps, for batches that are looked at and not trained on
+
+
+def affordable_batches(env: BatchedEnv, images: int) -> int:
+    """Enough for that many images or, where that would slow a short run, for as few as a quarter of them."""
+    enough = math.ceil(images / env.batch_size)
+    return min(enough, math.ceil(max(AFFORDABLE_SHARE * env.total_steps, enough / 4)))
 
 
 def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Policy:
@@ -52,7 +60,7 @@ def _survey(env: BatchedEnv) -> tuple[Observation, Tensor]:
     """The coming batches' observations, and each patch's share of its image's evidence [n, N], of which 1 is even."""
     observations, shares = [], []
     with env.frozen():
-        for _ in range(-(-IMAGES // env.batch_size)):
+        for _ in range(affordable_batches(env, MOST_SURVEYED)):
             scene, pixels = env.scene, env.scene.images.float().requires_grad_()
             with torch.enable_grad():
                 (gradient,) = torch.autograd.grad((scene.classify(pixels) * env.batch.labels).sum(), pixels)

@@ -8,6 +8,7 @@ from benchmarl.models import MlpConfig
 
 from automl_gym import tasks
 from automl_gym.baselines.patch.benchmarl import AutoMLGymTask
+from automl_gym.baselines.patch.benchmarl_run import experiment_from
 
 
 def experiment(task, algorithm, config):
@@ -60,3 +61,13 @@ def test_mappo_learns_to_find_the_tag(tmp_path):
     task = AutoMLGymTask.TAG_V0.get_from_yaml()
     experiment(task, MappoConfig, task.experiment_config(save_folder=tmp_path)).run()
     assert task.log_info(None)["classifier/score"] > 0.1
+
+
+def test_hydras_overrides_change_what_they_name_and_the_rest_fits_the_task(tmp_path):
+    overrides = ["algorithm=masac", "task=automl_gym/primer_v0", "task.actions=continuous", "seed=3"]
+    run = experiment_from([*overrides, "experiment.max_n_iters=2", f"experiment.save_folder={tmp_path}"])
+    run.run()
+    core = run.task.env.batched
+    assert (core.steps, core.seed, core.game.rounds, core.actions.kind) == (2, 3, 2, "continuous")
+    with pytest.raises(ValueError, match="automl_gym/tag_v0"):
+        experiment_from(["algorithm=mappo", "task=vmas/balance"])

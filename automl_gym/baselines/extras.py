@@ -13,6 +13,7 @@ EXTRAS = {
     "torchrl": "torchrl",
     "tensordict": "torchrl",
     "benchmarl": "benchmarl",
+    "hydra": "benchmarl",
 }
 
 

@@ -6,6 +6,7 @@ from .agent import Trainer as Trainer
 from .auto import Auto as Auto
 from .mappo import MAPPO as MAPPO
 from .policy import Policy as Policy
+from .settings import A2CSettings as A2CSettings
 from .settings import LearnerSettings as LearnerSettings
 from .settings import MAPPOSettings as MAPPOSettings
 from .transform import PatchAugment as PatchAugment

@@ -3,13 +3,13 @@
 from torch import Tensor
 
 from .mappo import MAPPO
-from .settings import LearnerSettings
+from .settings import A2CSettings
 
 
 class A2C(MAPPO):
     """MAPPO's networks and advantages, with one plain policy-gradient step for each episode."""
 
-    Settings = LearnerSettings
+    Settings = A2CSettings
 
     def minibatches(self, count: int) -> list[Tensor | slice]:
         return [slice(None)]

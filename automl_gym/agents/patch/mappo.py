@@ -17,7 +17,7 @@ from .agent import Learner
 from .distributions import divergence_bound, overshoot_penalty
 from .networks import CentralCritic, PatchNetwork, RunningScale
 from .policy import Policy
-from .settings import LearnerSettings, MAPPOSettings
+from .settings import A2CSettings, MAPPOSettings
 
 
 class Experience(NamedTuple):
@@ -47,7 +47,7 @@ class ActorCritic(nn.Module):
 class MAPPO(Learner):
     """Keywords are the fields of `MAPPOSettings`."""
 
-    Settings: ClassVar[type[LearnerSettings]] = MAPPOSettings
+    Settings: ClassVar[type[MAPPOSettings | A2CSettings]] = MAPPOSettings
     supports_distributed = True
 
     def __init__(self, env: PatchAugEnv, *, seed: int = 0, **settings: Any) -> None:
@@ -119,8 +119,8 @@ class MAPPO(Learner):
             critic_loss = (returns[rows] - values).square().mean()  # Eq. 4
             divergence = choice.divergence()
             loss = actor_loss + settings.value_weight * critic_loss + settings.entropy_weight * divergence
-            if barrier := getattr(settings, "barrier_weight", 0):
-                loss = loss - barrier * choice.log_probabilities.mean()
+            if settings.barrier_weight:
+                loss = loss - settings.barrier_weight * choice.log_probabilities.mean()
             if (bound := divergence_bound(settings.max_divergence, self.env.reward)) is not None:
                 loss = loss + overshoot_penalty(divergence, bound)
             self._optimizer.zero_grad()
@@ -153,7 +153,7 @@ class MAPPO(Learner):
                 "actor_loss": actor_loss,
                 "critic_loss": critic_loss,
                 "approx_kl": (ratio - 1 - log_ratio).sum() / count,  # from the policy that acted
-                "clip_fraction": ((ratio - 1).abs() > getattr(self.settings, "clip", math.inf)).sum() / count,
+                "clip_fraction": ((ratio - 1).abs() > self.settings.clip).sum() / count,
                 "explained_variance": 1 - advantage.var() / returns.var().clamp(min=1e-12),  # 1 is a perfect critic
             }
         return {name: value.item() for name, value in self._metrics.items()}
@@ -174,9 +174,7 @@ class MAPPO(Learner):
         if "metrics" in state:
             self._metrics = {name: torch.tensor(value) for name, value in state["metrics"].items()}
         # A run keeps the defaults that it began with. Format version 1 did not store them.
-        version_1 = {"learning_rate": 1e-3, "barrier_weight": 0}
-        began_with = state.get("settings", {k: v for k, v in version_1.items() if hasattr(self.settings, k)})
-        self.settings = self.Settings(**began_with | self._chosen)
+        self.settings = self.Settings(**state.get("settings", self.Settings.version_1) | self._chosen)
 
 
 def normalised(advantage: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Literal, get_args, get_origin
+from typing import ClassVar, Literal, get_args, get_origin
 
 Bound = float | Literal["auto"] | None
 MAX_HIDDEN = 4096
@@ -49,6 +49,17 @@ class LearnerSettings(PolicySettings):
     gae_lambda: float = 1.0
     """1 gives plain returns, as in Eq. 2."""
 
+    version_1: ClassVar[dict[str, float]] = {}
+    """The defaults that were different in runs of format version 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class A2CSettings(LearnerSettings):
+    """The paper's update has neither of MAPPO's safeguards."""
+
+    barrier_weight: ClassVar[float] = 0
+    clip: ClassVar[float] = math.inf
+
 
 @dataclass(frozen=True, kw_only=True)
 class MAPPOSettings(LearnerSettings):
@@ -62,3 +73,5 @@ class MAPPOSettings(LearnerSettings):
     """Passes over each episode."""
     minibatches: int = 1
     """Updates in a pass."""
+
+    version_1: ClassVar[dict[str, float]] = {"learning_rate": 1e-3, "barrier_weight": 0}

@@ -20,7 +20,7 @@ from automl_gym.sr.resize import pillow_bicubic
 from automl_gym.sr.shipped import NAMES, shipped_path
 from automl_gym.sr.upscaler import MODEL_FILE, mean_quality
 
-MAX_PIXELS = 2**28  # of training pictures in memory, at 2.5 bytes each
+MAX_PIXELS = 2**28  # of training pictures in memory, at up to 3.5 bytes each
 LOG_STEPS = 50
 MAX_LOSS, MAX_LOSS_GROWTH = 2.0, 10.0  # luma runs from 0 to 1
 CENTRE_SLACK = 8  # pixels by which cutting a window can move a picture's centre
@@ -43,7 +43,7 @@ def run_fit(settings: FitSettings, callback: Callback | None = None) -> Result:
     recipe = settings.training_recipe(architecture.plain, FIT_STEPS)
     if start is not None and not architecture.plain and start.network.residual != recipe.residual:
         raise ValueError(f"{settings.start_from} was trained in another form than this recipe's: choose its recipe")
-    photos, test = read_fit_photos(settings, search)
+    photos, test = read_fit_photos(settings, search, colour=architecture.plain)
     data = {"train": photos.fingerprint, "test": fingerprint(test), "architecture": str(architecture)}
     with Run.open("fit", settings, data=data) as run:
         if (result := run.result) is None:
@@ -82,7 +82,7 @@ def choose_architecture(settings: FitSettings, search: FinishedSearch | None, st
     return Architecture.parse("MoreMNAS-C" if named is None else str(named))
 
 
-def read_fit_photos(settings: FitSettings, search: FinishedSearch | None) -> tuple[Photos, list[Pair]]:
+def read_fit_photos(settings: FitSettings, search: FinishedSearch | None, *, colour: bool) -> tuple[Photos, list[Pair]]:
     """What to train on, and what to test on: never that, nor the pictures on which `search` chose."""
     degrade, chosen_on = settings.degradation or None, search.chosen_on if search else set()
 
@@ -91,7 +91,7 @@ def read_fit_photos(settings: FitSettings, search: FinishedSearch | None) -> tup
 
     def read(**options: Any) -> Photos:
         options |= {"degrade": degrade, "allow_overlap": settings.allow_overlap, "max_pixels": MAX_PIXELS}
-        return read_photos(settings.data, settings.scale, **options)
+        return read_photos(settings.data, settings.scale, colour=colour, **options)
 
     if settings.test is None:
         photos = read(hold_out="validation" if search is None or settings.allow_overlap else "test")

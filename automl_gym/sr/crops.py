@@ -16,11 +16,18 @@ class Crops:
     def __init__(self, photos: Photos, side: int, device: torch.device | str = "cpu") -> None:
         self.scale, self.side, self.device = photos.scale, side, torch.device(device)
         pairs = [mirrored(pair, side, photos.scale) for pair in photos.train]
-        self._sizes = np.array([pair.low.shape for pair in pairs])
+        self._sizes = np.array([pair.low.shape[:2] for pair in pairs])
         self._starts = self._sizes.prod(1).cumsum() - self._sizes.prod(1)
         self._places = (self._sizes - side + 1).prod(1).cumsum()
-        self._small, large = (np.concatenate([x.ravel() for x in images]) for images in zip(*pairs, strict=True))
-        self._buffers = [torch.from_numpy(buffer).to(device) for buffer in (self._small, large)]
+        planes = [
+            np.concatenate([x.reshape(x.shape[0] * x.shape[1], -1).T for x in images], axis=1)
+            for images in zip(*pairs, strict=True)
+        ]
+        self._small, self.colour = planes[0][0], len(planes[0]) > 1
+        self._buffers = [torch.from_numpy(each).contiguous().to(device) for each in planes]
+        self._plane_starts = [
+            torch.arange(0, each.size, each.shape[1], device=device).view(-1, 1, 1) for each in planes
+        ]
         self._ramps = [torch.arange(side * zoom, device=device) for zoom in (1, self.scale)]
 
     def draw(self, random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
@@ -49,9 +56,10 @@ class Crops:
         return np.take_along_axis(places, chosen[..., None, None, None], axis=-3)[..., 0, :, :]
 
     def cut(self, places: Tensor) -> list[Tensor]:
-        """Places `[B, 2, 3]` to luma `[B, 1, side, side]` and its truth `[B, 1, side * scale, side * scale]`."""
+        """Places `[B, 2, 3]` to the small `[B, 1 or 3, side, side]` and true luma `[B, 1, side * scale, ...]`."""
         batches = []
-        for buffer, ramp, place in zip(self._buffers, self._ramps, places.unbind(1), strict=True):
+        parts = zip(self._buffers, self._plane_starts, self._ramps, places.unbind(1), strict=True)
+        for buffer, starts, ramp, place in parts:
             origin, row, column = place[:, :, None, None, None].unbind(1)
-            batches.append(buffer.take(origin.addcmul(row, ramp[:, None]).addcmul(column, ramp)) / WHITE)
+            batches.append(buffer.take((origin + starts).addcmul(row, ramp[:, None]).addcmul(column, ramp)) / WHITE)
         return batches

@@ -43,7 +43,7 @@ def write_graph(network: Network, *, rgb: bool) -> bytes:
     graph, channels = Graph(), 3 if rgb else 1
     name = "rgb" if rgb else "luma"
     if isinstance(network, PlainNetwork):
-        output = _plain(graph, network, name, torch.tensor(LUMA if rgb else (1.0,)))
+        output = _plain(graph, network, name, rgb)
     elif rgb:
         luma = graph.conv(name, torch.tensor(LUMA).view(1, 3, 1, 1))
         chroma = graph.bicubic(graph.add("Sub", name, luma), 3, network.scale)
@@ -54,12 +54,13 @@ def write_graph(network: Network, *, rgb: bool) -> bytes:
     return graph.serialise(name, output, channels, facts)
 
 
-def _plain(graph: Graph, network: PlainNetwork, pictures: str, luma: Tensor) -> str:
-    """Taking luma and centring it are linear, so both are folded into the head."""
-    channels, weights = len(luma), {name: tensor.cpu() for name, tensor in network.state_dict().items()}
+def _plain(graph: Graph, network: PlainNetwork, pictures: str, rgb: bool) -> str:
+    """Taking luma and chroma, and centring them, are linear, so both are folded into the head."""
+    channels, weights = 3 if rgb else 1, {name: tensor.cpu() for name, tensor in network.state_dict().items()}
     padded = graph.pad(pictures, 1)
     head = weights["head.weight"]
-    x = graph.conv(padded, head * luma.view(-1, 1, 1), weights["head.bias"] - 0.5 * head.sum((1, 2, 3)))
+    head = torch.einsum("ophw,pc->ochw", head, network.planes.cpu()) if rgb else head[:, :1]
+    x = graph.conv(padded, head, weights["head.bias"] - 0.5 * head.sum((1, 2, 3)))
     x = graph.add("Relu", x)
     for conv, slope in zip(network.body, network.slopes, strict=True):
         x = graph.add("LeakyRelu", graph.layer(x, conv), alpha=slope) if slope else graph.relu(x, conv)

@@ -19,7 +19,7 @@ from automl_gym.data.reading import UnreadableImage, refuse_broken
 from automl_gym.data.sizing import measure_levels
 from automl_gym.sr.architecture import check_scale
 from automl_gym.sr.pair_files import PairFiles, find_pair_files
-from automl_gym.sr.quality import LUMA, SSIM_WINDOW
+from automl_gym.sr.quality import PLANES, SSIM_WINDOW
 from automl_gym.sr.recipes import BUILT_IN
 from automl_gym.sr.resize import crop_to_multiple, downscale
 
@@ -72,7 +72,10 @@ class _Picture:
 
 @dataclass(frozen=True)
 class Photos:
-    """`train` is int16 luma, from 0 to WHITE. `held_out` is uint8 RGB that no training crop sees."""
+    """`train` is int16 luma, from 0 to WHITE. `held_out` is uint8 RGB that no training crop sees.
+
+    Read with `colour`, a small training picture is `[h, w, 3]`: luma, and then red's and blue's differences from it.
+    """
 
     scale: int
     train: list[Pair]
@@ -105,6 +108,7 @@ def read_photos(
     allow_overlap: bool = False,
     degrade: Callable[[np.ndarray], np.ndarray] | None = None,
     max_pixels: int = 2**25,
+    colour: bool = False,
 ) -> Photos:
     """Reads a folder for training, holding out a tenth of its pictures, or a strip of a lone one.
 
@@ -113,6 +117,7 @@ def read_photos(
         test: Pictures that will be scored on. They and their copies are left out, unless `allow_overlap`.
         degrade: Is applied to every small uint8 RGB picture, such as to compress it.
         max_pixels: Past this in all, each picture gives a central window. Below it, zoomed-out copies add variety.
+        colour: Keeps the small pictures' colour, which a plain network can use to find their luma's detail.
     """
     files, scored = _find(data, scale), set()
     if test is not None and not allow_overlap:
@@ -139,7 +144,8 @@ def read_photos(
             if len(files) > 1:
                 continue
         zoom = picture.low is None and 2 * pair.high[..., 0].size <= side**2
-        train += [Pair(*map(_luma, degraded(each))) for each in (pair, *(_zoomed(pair.high, scale) if zoom else ()))]
+        for low, high in map(degraded, (pair, *(_zoomed(pair.high, scale) if zoom else ()))):
+            train.append(Pair(_levels(low, PLANES.T if colour else PLANES[0]), _levels(high, PLANES[0])))
     if not train or (hold_out and not held_out):
         raise ValueError(f"{data} has no pictures to train on but those that are scored on, or copies of them")
     return Photos(scale, train, held_out)
@@ -212,7 +218,8 @@ def mirrored(pair: Pair, side: int, scale: int) -> Pair:
     missing[2:] = 0
     if not missing.any():
         return pair
-    return Pair(*(np.pad(x, [(0, m * s) for m in missing], "symmetric") for x, s in zip(pair, (1, scale), strict=True)))
+    margins = ([(0, each * zoom) for each in missing] for zoom in (1, scale))
+    return Pair(*(np.pad(x, margin[: x.ndim], "symmetric") for x, margin in zip(pair, margins, strict=True)))
 
 
 def _zoomed(high: np.ndarray, scale: int) -> Iterator[Pair]:
@@ -222,5 +229,5 @@ def _zoomed(high: np.ndarray, scale: int) -> Iterator[Pair]:
         yield Pair(downscale(smaller, scale), smaller)
 
 
-def _luma(image: np.ndarray) -> np.ndarray:
-    return np.rint(image @ (np.array(LUMA, np.float32) * (WHITE / 255))).astype(np.int16)
+def _levels(image: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    return np.rint(image @ (planes * (WHITE / 255))).astype(np.int16)

@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from automl_gym.sr.cells import SLOPES, Layer, PlainCell
-from automl_gym.sr.convolutions import Blueprint, Conv, identity, luma_of, randomise, randomise_head
+from automl_gym.sr.convolutions import Blueprint, Conv, identity, randomise, randomise_head
+from automl_gym.sr.quality import PLANES
 
 EXPANSION = 4
 NOISE_GAIN = 0.5
@@ -51,19 +52,25 @@ class CollapsibleConv(Conv):
 
 
 class PlainNetwork(nn.Module):
-    """Make one with `Architecture.build`. A `collapsible` one is the form that `Trainer` trains."""
+    """Make one with `Architecture.build`. A `collapsible` one is the form that `Trainer` trains.
+
+    With `colour` its head sees chroma too. The RGB graph's head reads three channels anyway, so that takes no time.
+    """
 
     residual = True
     taps: Tensor
+    planes: Tensor  # [1 or 3, RGB]: what the head sees
 
-    def __init__(self, architecture: Blueprint, *, scale: int, collapsible: bool = False) -> None:
+    def __init__(self, architecture: Blueprint, *, scale: int, collapsible: bool = False, colour: bool = False) -> None:
         super().__init__()
         self.architecture, self.scale = architecture, scale
 
         def conv(layer: Layer, padding: int, wide: bool = False, gain: float | None = None) -> Conv:
             return CollapsibleConv(layer, padding, wide=wide, gain=gain) if collapsible else Conv(layer, padding)
 
-        self.head, self.body, self.slopes = conv(PlainCell.head, 0, gain=INPUT_GAIN), nn.ModuleList(), []
+        self.register_buffer("planes", torch.tensor(PLANES[: 3 if colour else 1]), persistent=False)
+        head = PlainCell.head._replace(inputs=len(self.planes))
+        self.head, self.body, self.slopes = conv(head, 0, gain=INPUT_GAIN), nn.ModuleList(), []
         for cell, layers in zip(architecture.cells, architecture.cell_layers(), strict=True):
             for index, layer in enumerate(layers):
                 # Of two 2×2 convolutions, the first adds a row and a column and the second takes them away.
@@ -87,12 +94,15 @@ class PlainNetwork(nn.Module):
     def initialise(self, seed: int) -> None:
         """Every layer starts close to passing its input on, and the whole as the interpolation alone."""
         if not isinstance(self.head, CollapsibleConv):
-            collapsible = PlainNetwork(self.architecture, scale=self.scale, collapsible=True)
+            collapsible = PlainNetwork(
+                self.architecture, scale=self.scale, collapsible=True, colour=len(self.planes) > 1
+            )
             collapsible.initialise(seed)
             self.load_state_dict(collapsible.collapsed_weights())
             return
         generator = torch.Generator().manual_seed(seed)
         randomise_head(self.head, generator)
+        self.head.weight.mul_(len(self.planes) ** 0.5)  # chroma varies too little to count as an input
         for conv in self.body:
             randomise(conv, NOISE_GAIN, generator)
             if isinstance(conv.mix, Tensor):
@@ -113,6 +123,7 @@ class PlainNetwork(nn.Module):
     def adopt(self, other: nn.Module) -> None:
         """Of a newly initialised collapsible network: takes the weights of one with the same cells, at any scale."""
         weights = {name: tensor.cpu() for name, tensor in other.state_dict().items()}
+        weights["head.weight"] = first_planes(weights["head.weight"], len(self.planes))
         for name in ("tail.weight", "tail.bias"):  # a row for each place within a pixel, so a grid to be resampled
             side, tensor = round(len(weights[name]) ** 0.5), weights[name]
             grid = F.interpolate(tensor.reshape(side, side, -1).permute(2, 0, 1)[None], self.scale, mode="bilinear")
@@ -122,22 +133,29 @@ class PlainNetwork(nn.Module):
                 conv.expand(weights[f"{name}.weight"], weights[f"{name}.bias"])
 
     def forward(self, luma: Tensor) -> Tensor:
-        """`[B, 1, h, w]` to `[B, 1, h * scale, w * scale]`."""
+        """`[B, 1, h, w]` to `[B, 1, h * scale, w * scale]`. Two more channels are chroma, which is otherwise 0."""
         padded = F.pad(luma, (1, 1, 1, 1), mode="replicate")
-        return F.pixel_shuffle(F.conv2d(padded, self.taps).add_(self._correction(padded)), self.scale)
+        correction = self._correction(first_planes(padded, len(self.planes)))
+        return F.pixel_shuffle(F.conv2d(padded[:, :1], self.taps).add_(correction), self.scale)
 
     def rgb(self, pictures: Tensor) -> Tensor:
         """`[B, 3, h, w]` to `[B, 3, h * scale, w * scale]`: each channel interpolated, plus luma's correction."""
         padded = F.pad(pictures, (1, 1, 1, 1), mode="replicate")
         planes = F.conv2d(padded, torch.kron(torch.eye(3).to(self.taps)[..., None, None], self.taps.contiguous()))
-        planes.unflatten(1, (3, -1)).add_(self._correction(luma_of(padded))[:, None])
+        planes.unflatten(1, (3, -1)).add_(self._correction(F.conv2d(padded, self.planes[..., None, None]))[:, None])
         return F.pixel_shuffle(planes, self.scale)
 
     def _correction(self, padded: Tensor) -> Tensor:
-        x = self.head((padded - 0.5).to(self.head.weight.dtype)).contiguous(memory_format=torch.channels_last).relu_()
+        centred = padded - 0.5 * self.planes.sum(1).view(-1, 1, 1)  # mid-grey
+        x = self.head(centred.to(self.head.weight.dtype)).contiguous(memory_format=torch.channels_last).relu_()
         for conv, slope in zip(self.body, self.slopes, strict=True):
             x = F.leaky_relu_(conv(x), slope) if slope else conv(x).relu_()
         return self.tail(x)
+
+
+def first_planes(tensor: Tensor, count: int) -> Tensor:
+    """`[n, planes, h, w]` with its chroma dropped, or with zeros for it."""
+    return tensor if tensor.shape[1] == count else F.pad(tensor[:, :1], (0, 0, 0, 0, 0, count - 1))
 
 
 def interpolation_taps(scale: int) -> Tensor:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 LUMA = (0.299, 0.587, 0.114)
+PLANES = np.array([LUMA, np.subtract((1, 0, 0), LUMA), np.subtract((0, 0, 1), LUMA)], np.float32)  # Y, R − Y, B − Y
 MAX_PSNR = 100.0  # what identical images get, so that means and JSON stay finite
 SSIM_WINDOW = 11
 BAND_PIXELS = 2**20

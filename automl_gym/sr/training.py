@@ -120,7 +120,8 @@ class Trainer:
         self.steps = state["steps"]
 
     def _assemble(self, architecture: Architecture) -> Network:
-        return assemble(architecture, scale=self._crops.scale, residual=self.recipe.residual, collapsible=True)
+        form = {"residual": self.recipe.residual, "colour": self._crops.colour}
+        return assemble(architecture, scale=self._crops.scale, collapsible=True, **form)
 
     def _tensors(self) -> dict[str, Tensor]:
         optimiser = self._optimiser

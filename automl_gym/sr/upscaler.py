@@ -24,7 +24,7 @@ Tile = tuple[int, int, np.ndarray]  # top, left and samples [h, w, C]
 
 
 class Upscaler:
-    """The network enlarges luma; chroma is interpolated."""
+    """The network adds detail to luma; chroma is interpolated."""
 
     def __init__(self, network: Network) -> None:
         self.network = network.to(memory_format=torch.channels_last)
@@ -40,7 +40,8 @@ class Upscaler:
         weights: Mapping[str, Tensor],
         device: torch.device | str = "cpu",
     ) -> Upscaler:
-        network = assemble(architecture, scale=scale, residual=residual)
+        colour = architecture.plain and "head.weight" in weights and weights["head.weight"].shape[1:2] == (3,)
+        network = assemble(architecture, scale=scale, residual=residual, colour=colour)
         network.load_state_dict(weights)
         return cls(network.to(device))
 

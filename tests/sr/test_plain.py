@@ -17,15 +17,18 @@ from automl_gym.sr import (
     Space,
     Trainer,
     TrainingEvaluator,
+    Upscaler,
     downscale,
     psnr,
     read_photos,
 )
 from automl_gym.sr.cells import CELLS
+from automl_gym.sr.convolutions import luma_of
 from automl_gym.sr.crops import Crops
 from automl_gym.sr.export import open_session, to_onnx
 from automl_gym.sr.photos import Pair, Photos
 from automl_gym.sr.resize import pillow_bicubic
+from automl_gym.sr.training import train_together
 
 MIXED = Architecture.parse("plain-f16-k2-b1-leaky-wide plain-f32-k1-b1-relu plain-f8-k3-b2-relu")
 QUICK = replace(RECIPES["detail"], steps=80, batch_size=4, crop=12)
@@ -66,6 +69,25 @@ def test_untrained_it_interpolates_colour_as_well_as_bicubic(scale):
     with torch.no_grad():
         ours = MIXED.build(scale=scale).rgb(torch.tensor(low).permute(2, 0, 1)[None].float())[0].permute(1, 2, 0)
     assert np.square(ours.numpy() - truth).mean() < np.square(pillow_bicubic(low, scale) - truth.astype(float)).mean()
+
+
+def test_a_network_that_sees_colour_starts_where_one_that_sees_luma_ended(photos, trained, tmp_path):
+    crops, plain_crops = Crops(read_photos(max_pixels=1, colour=True), QUICK.crop), Crops(photos, QUICK.crop)
+    places = torch.from_numpy(crops.draw(np.random.default_rng(0), (32,)))
+    (low, high), (luma, truth) = crops.cut(places), plain_crops.cut(places)
+    assert torch.allclose(low[:, :1], luma, atol=1e-4) and torch.equal(high, truth)
+
+    pictures, trainer = noise(1, 3, 9, 9), Trainer(MIXED, crops, QUICK, start=trained.upscaler.network)
+    assert torch.allclose(trainer.upscaler().network.rgb(pictures), trained.upscaler.network.rgb(pictures), atol=1e-4)
+    train_together([trainer])
+    trainer.upscaler().save(tmp_path / "model.safetensors")
+    network = Upscaler.load(tmp_path / "model.safetensors").network
+    planes = torch.einsum("pc,bchw->bphw", network.planes, pictures)
+    assert torch.allclose(luma_of(network.rgb(pictures)), network(planes), atol=1e-4)
+    assert not torch.allclose(network(planes[:, :1]), network(planes), atol=1e-4)
+    assert to_onnx(network, rgb=True) != to_onnx(network)  # each is checked against torch
+    with pytest.raises(ValueError, match="luma alone"):
+        Trainer(Architecture.parse("conv-f16-k3-b1"), crops, QUICK)
 
 
 def test_reach_is_exactly_what_a_pixel_affects(trained):

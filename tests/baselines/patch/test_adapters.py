@@ -80,7 +80,8 @@ GAMES = [
 
 @pytest.mark.parametrize("game", GAMES)
 @pytest.mark.parametrize("adapt", [sb3_step, tianshou_step, torchrl_step, team_step])
-def test_an_adapter_gives_what_the_core_gives(adapt, game, device):
+def test_an_adapter_gives_what_the_core_gives(adapt, game, device, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)  # or two equal trainings may drift apart
     env, twin = (make_env(**game, device=device) for _ in range(2))
     step, tolerance = adapt(env), 0 if device == "cpu" else 1e-2
     actions = env.batched.actions.sample((8, env.batched.team_size), np.random.default_rng(0))

@@ -2,7 +2,7 @@
 
 python -m benchmarks.sr_peers --data DIR [--parts time quality jpeg] [--others FOLDER ...]
 
-DIR holds etds/*.onnx, sr/Set5/ and sr/Set14/. Each of `others` is a further folder of pictures to test on.
+DIR holds etds/*.onnx, sr/Set5/, sr/Set14/ and bsd200/. Each of `others` is a further folder of pictures to test on.
 """
 
 from collections.abc import Callable
@@ -13,13 +13,16 @@ from typing import Any, Literal
 import numpy as np
 import onnxruntime
 import tyro
+from sklearn.datasets import load_sample_images
 
 from automl_gym.data import list_images, read_image
-from automl_gym.sr import Degradation, Upscaler, downscale, psnr
+from automl_gym.sr import Degradation, Upscaler, downscale, psnr, read_pairs
 from automl_gym.sr.export import to_onnx
 from automl_gym.sr.latency import INPUT_SHAPE
+from automl_gym.sr.recipes import BUILT_IN
 from automl_gym.sr.resize import crop_to_multiple, pillow_bicubic
 from automl_gym.sr.shipped import NAMES, shipped_path
+from benchmarks.sr_ship import BUILDINGS
 from benchmarks.timing import print_table, race
 
 PEERS = {2: ("etds-t", "etds-s"), 3: ("etds-t",), 4: ("etds-t",)}
@@ -59,6 +62,8 @@ def main(
     others: tuple[Path, ...] = (),
 ) -> None:
     sets = {folder.name: truths(folder) for folder in (data / "sr/Set5", data / "sr/Set14", *others)}
+    sets["Buildings"] = [read_image(data / "bsd200" / f"{name}.jpg") for name in BUILDINGS]
+    sets["Samples"] = [*(pair.high for pair in read_pairs(BUILT_IN)), *load_sample_images().images]
     feed = {"rgb": np.random.default_rng(0).random(INPUT_SHAPE, np.float32)}
     for scale in scales:
         graphs = {peer: session(data / f"etds/{peer}-x{scale}.onnx") for peer in PEERS[scale]}

@@ -28,17 +28,18 @@ from automl_gym.sr.shipped import NAMES, shipped_path
 from automl_gym.sr.training import train_together
 from benchmarks.drawings import drawing
 
-# Half are of buildings. Choices by hand were made on these, so they are not trained on.
-VALIDATION = "277095 274007 61086 24004 78019 67079 108073 189003 35010 124084 253036 23084"
+# Choices are made on these, so they are not trained on.
+BUILDINGS = ("277095", "274007", "61086", "24004", "78019", "67079")
+VALIDATION = (*BUILDINGS, "108073", "189003", "35010", "124084", "253036", "23084")
 DRAWINGS = 160
 AVX2 = Path(__file__).with_name("latency-avx2.json")
 # Predicted seconds with AVX2 and with AVX-512: under 3/4 of the time of ETDS-T and of ETDS-S on both
-LIMITS = {"fast": (0.087, 0.040), "best": (0.185, 0.075)}
-SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 48, "steps": 1000, "crop": 24, "population": 8}
+LIMITS = {"fast": (0.087, 0.040), "best": (0.172, 0.075)}
+SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 40, "steps": 1000, "crop": 24, "population": 8}
 FINALISTS, FINAL = 3, choose_recipe("detail", steps=3000)  # a short training favours shallow networks
 # By (scale, compressed): the steps, and the version whose weights are the first
 VERSIONS = {
-    (2, False): (50_000, None),
+    (2, False): (100_000, None),
     (2, True): (5000, (2, False)),
     (3, False): (4000, (2, False)),
     (4, False): (4000, (2, False)),
@@ -49,10 +50,10 @@ JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 
 
 def gather(data: Path, out: Path) -> None:
-    for name in ("train", "validation"):
+    for name in ("train", "validation", "weights"):
         (out / name).mkdir(parents=True)
     for path in (*data.glob("sr/T91/*"), *data.glob("bsd200/*")):
-        shutil.copy(path, out / ("validation" if path.stem in VALIDATION.split() else "train"))
+        shutil.copy(path, out / ("validation" if path.stem in VALIDATION else "train"))
     photos, random = [Image.open(path) for path in sorted(out.glob("train/*.jpg"))], np.random.default_rng(0)
     for number in range(DRAWINGS):
         drawing(photos, random).save(out / "train" / f"drawing-{number}.png")
@@ -77,23 +78,25 @@ def choose(out: Path, name: str) -> str:
     return max(scores, key=scores.get)
 
 
-def train_versions(out: Path, name: str, cells: str) -> None:
-    (out / "weights").mkdir(exist_ok=True)
-    made = {}
-    for (scale, compressed), (steps, earlier) in VERSIONS.items():
-        file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
-        options = ({"start_from": made[earlier]} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
-        folders = {"data": out / "train", "test": out / "validation", "out": out / file.stem}
-        fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
-        made[scale, compressed] = shutil.copy(fitted.folder / "model.safetensors", file)
+def train_version(out: Path, name: str, cells: str, version: tuple[int, bool]) -> None:
+    def file(scale: int, compressed: bool) -> Path:
+        return out / "weights" / shipped_path(name, scale, compressed=compressed).name
+
+    (scale, compressed), (steps, earlier) = version, VERSIONS[version]
+    options = ({"start_from": file(*earlier)} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
+    folders = {"data": out / "train", "test": out / "validation", "out": out / file(*version).stem}
+    fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
+    shutil.copy(fitted.folder / "model.safetensors", file(*version))
 
 
 def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:
     """`fast` and `best` are architectures, which are searched for if they are not given."""
     if not (out / "train").exists():
         gather(data, out)
-    for name, cells in zip(NAMES, (fast, best), strict=True):
-        train_versions(out, name, cells or choose(out, name))
+    for name, given in zip(NAMES, (fast, best), strict=True):
+        cells = given or choose(out, name)
+        for version in VERSIONS:
+            train_version(out, name, cells, version)
 
 
 if __name__ == "__main__":

@@ -82,7 +82,9 @@ def choose_architecture(settings: FitSettings, search: FinishedSearch | None, st
     return Architecture.parse("MoreMNAS-C" if named is None else str(named))
 
 
-def read_fit_photos(settings: FitSettings, search: FinishedSearch | None, *, colour: bool) -> tuple[Photos, list[Pair]]:
+def read_fit_photos(
+    settings: FitSettings, search: FinishedSearch | None, *, colour: bool = False
+) -> tuple[Photos, list[Pair]]:
     """What to train on, and what to test on: never that, nor the pictures on which `search` chose."""
     degrade, chosen_on = settings.degradation or None, search.chosen_on if search else set()
 

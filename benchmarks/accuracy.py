@@ -4,14 +4,13 @@ python -m benchmarks.accuracy --data DIR --out FOLDER      DIR holds signs/, eur
 """
 
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import loky
 import tyro
 
 from automl_gym.experiments import compare
-from automl_gym.report.summary import paired_difference
+from automl_gym.report.summary import mean_of, paired_difference
 from benchmarks.timing import print_table
 from benchmarks.variants import write_cifar, write_clothing
 
@@ -51,7 +50,7 @@ def train(options: dict[str, Any]) -> list[dict[str, Any]]:
 
 def describe(row: str, runs: dict[tuple[str, str], list[dict[str, Any]]]) -> list[str]:
     def mean(column: str) -> float:
-        return fmean(run["test_accuracy"] for run in runs[row, column])
+        return mean_of(runs[row, column], "test_accuracy")
 
     def against_best(column: str) -> str:
         if (row, column) not in runs:

@@ -50,7 +50,7 @@ JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 
 
 def gather(data: Path, out: Path) -> None:
-    for name in ("train", "validation", "weights"):
+    for name in ("train", "validation"):
         (out / name).mkdir(parents=True)
     for path in (*data.glob("sr/T91/*"), *data.glob("bsd200/*")):
         shutil.copy(path, out / ("validation" if path.stem in VALIDATION else "train"))
@@ -78,25 +78,23 @@ def choose(out: Path, name: str) -> str:
     return max(scores, key=scores.get)
 
 
-def train_version(out: Path, name: str, cells: str, version: tuple[int, bool]) -> None:
-    def file(scale: int, compressed: bool) -> Path:
-        return out / "weights" / shipped_path(name, scale, compressed=compressed).name
-
-    (scale, compressed), (steps, earlier) = version, VERSIONS[version]
-    options = ({"start_from": file(*earlier)} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
-    folders = {"data": out / "train", "test": out / "validation", "out": out / file(*version).stem}
-    fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
-    shutil.copy(fitted.folder / "model.safetensors", file(*version))
+def train_versions(out: Path, name: str, cells: str) -> None:
+    (out / "weights").mkdir(exist_ok=True)
+    made = {}
+    for (scale, compressed), (steps, earlier) in VERSIONS.items():
+        file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
+        options = ({"start_from": made[earlier]} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
+        folders = {"data": out / "train", "test": out / "validation", "out": out / file.stem}
+        fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
+        made[scale, compressed] = shutil.copy(fitted.folder / "model.safetensors", file)
 
 
 def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:
     """`fast` and `best` are architectures, which are searched for if they are not given."""
     if not (out / "train").exists():
         gather(data, out)
-    for name, given in zip(NAMES, (fast, best), strict=True):
-        cells = given or choose(out, name)
-        for version in VERSIONS:
-            train_version(out, name, cells, version)
+    for name, cells in zip(NAMES, (fast, best), strict=True):
+        train_versions(out, name, cells or choose(out, name))
 
 
 if __name__ == "__main__":

@@ -20,11 +20,11 @@ class Crops:
         self._starts = self._sizes.prod(1).cumsum() - self._sizes.prod(1)
         self._places = (self._sizes - side + 1).prod(1).cumsum()
         planes = [
-            np.concatenate([x.reshape(x.shape[0] * x.shape[1], -1).T for x in images], axis=1)
+            np.ascontiguousarray(np.concatenate([x.reshape(x.shape[0] * x.shape[1], -1) for x in images]).T)
             for images in zip(*pairs, strict=True)
         ]
         self._small, self.colour = planes[0][0], len(planes[0]) > 1
-        self._buffers = [torch.from_numpy(each).contiguous().to(device) for each in planes]
+        self._buffers = [torch.from_numpy(each).to(device) for each in planes]
         self._plane_starts = [
             torch.arange(0, each.size, each.shape[1], device=device).view(-1, 1, 1) for each in planes
         ]

@@ -60,6 +60,7 @@ class PlainNetwork(nn.Module):
     residual = True
     taps: Tensor
     planes: Tensor  # [1 or 3, RGB]: what the head sees
+    mid_grey: Tensor  # in those planes
 
     def __init__(self, architecture: Blueprint, *, scale: int, collapsible: bool = False, colour: bool = False) -> None:
         super().__init__()
@@ -69,6 +70,7 @@ class PlainNetwork(nn.Module):
             return CollapsibleConv(layer, padding, wide=wide, gain=gain) if collapsible else Conv(layer, padding)
 
         self.register_buffer("planes", torch.tensor(PLANES[: 3 if colour else 1]), persistent=False)
+        self.register_buffer("mid_grey", 0.5 * self.planes.sum(1).view(-1, 1, 1), persistent=False)
         head = PlainCell.head._replace(inputs=len(self.planes))
         self.head, self.body, self.slopes = conv(head, 0, gain=INPUT_GAIN), nn.ModuleList(), []
         for cell, layers in zip(architecture.cells, architecture.cell_layers(), strict=True):
@@ -146,8 +148,8 @@ class PlainNetwork(nn.Module):
         return F.pixel_shuffle(planes, self.scale)
 
     def _correction(self, padded: Tensor) -> Tensor:
-        centred = padded - 0.5 * self.planes.sum(1).view(-1, 1, 1)  # mid-grey
-        x = self.head(centred.to(self.head.weight.dtype)).contiguous(memory_format=torch.channels_last).relu_()
+        centred = (padded - self.mid_grey).to(self.head.weight.dtype)
+        x = self.head(centred).contiguous(memory_format=torch.channels_last).relu_()
         for conv, slope in zip(self.body, self.slopes, strict=True):
             x = F.leaky_relu_(conv(x), slope) if slope else conv(x).relu_()
         return self.tail(x)

@@ -34,18 +34,19 @@ VALIDATION = (*BUILDINGS, "108073", "189003", "35010", "124084", "253036", "2308
 DRAWINGS = 160
 AVX2 = Path(__file__).with_name("latency-avx2.json")
 # Predicted seconds with AVX2 and with AVX-512: under 3/4 of the time of ETDS-T and of ETDS-S on both
-LIMITS = {"fast": (0.087, 0.040), "best": (0.172, 0.075)}
+LIMITS = {"fast": (0.080, 0.040), "best": (0.172, 0.075)}
 SEARCH = {"space": "plain", "latency_model": AVX2, "budget": 40, "steps": 1000, "crop": 24, "population": 8}
 FINALISTS, FINAL = 3, choose_recipe("detail", steps=3000)  # a short training favours shallow networks
 # By (scale, compressed): the steps, and the version whose weights are the first
 VERSIONS = {
-    (2, False): (100_000, None),
+    (2, False): (80_000, None),
     (2, True): (5000, (2, False)),
-    (3, False): (4000, (2, False)),
-    (4, False): (4000, (2, False)),
+    (3, False): (6000, (2, False)),
+    (4, False): (6000, (2, False)),
     (3, True): (1500, (2, True)),
     (4, True): (1500, (2, True)),
 }
+POLISH_SHARE = 8  # each then has one step of polish for so many
 JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 
 
@@ -83,10 +84,13 @@ def train_versions(out: Path, name: str, cells: str) -> None:
     made = {}
     for (scale, compressed), (steps, earlier) in VERSIONS.items():
         file = out / "weights" / shipped_path(name, scale, compressed=compressed).name
-        options = ({"start_from": made[earlier]} if earlier else {"architecture": cells}) | (JPEG if compressed else {})
-        folders = {"data": out / "train", "test": out / "validation", "out": out / file.stem}
-        fitted = fit(**options, **folders, scale=scale, steps=steps, resume=True)
-        made[scale, compressed] = shutil.copy(fitted.folder / "model.safetensors", file)
+        start = {"start_from": made[earlier]} if earlier else {"architecture": cells}
+        common = {"data": out / "train", "test": out / "validation", "scale": scale, "resume": True}
+        common |= JPEG if compressed else {}
+        rough = fit(**start, **common, steps=steps, out=out / file.stem).folder
+        polish = {"recipe": "polish", "steps": steps // POLISH_SHARE, "out": out / f"{file.stem}-polished"}
+        polished = fit(start_from=rough, **common, **polish).folder
+        made[scale, compressed] = shutil.copy(polished / "model.safetensors", file)
 
 
 def main(data: Path, out: Path, fast: str | None = None, best: str | None = None) -> None:

@@ -48,7 +48,7 @@ class SRTrainingSettings(RunSettings):
     scale: Literal[2, 3, 4] = 2
     """How many times larger each side becomes."""
     recipe: RecipeName | None = None
-    """By default detail for plain networks and fast for the paper's cells. The other two are the paper's own."""
+    """By default detail for plain networks and fast for the paper's cells. polish finishes a trained network."""
     steps: int | None = None
     """Training steps per network. In our recipes, by default 600 in a search and 10,000 in `fit`."""
     batch_size: int | None = None
@@ -66,7 +66,7 @@ class SRTrainingSettings(RunSettings):
     def training_recipe(self, plain: bool, usual_steps: int | None = None) -> Recipe:
         """`usual_steps` stands in for the length of our recipes."""
         recipe = self.recipe or usual_recipe(plain)
-        steps = usual_steps if self.steps is None and recipe in ("fast", "detail") else self.steps
+        steps = usual_steps if self.steps is None and recipe in ("fast", "detail", "polish") else self.steps
         return choose_recipe(recipe, steps=steps, batch_size=self.batch_size, crop=self.crop)
 
 

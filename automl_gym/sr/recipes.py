@@ -1,9 +1,9 @@
-"""How a network is trained: the paper's two recipes, and two fast ones."""
+"""How a network is trained: the paper's two recipes, two fast ones, and one that finishes a trained network."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-RecipeName = Literal["fast", "detail", "paper", "paper-full"]
+RecipeName = Literal["fast", "detail", "polish", "paper", "paper-full"]
 BUILT_IN = "built-in"  # the data to train on when none is given: scikit-image's photographs
 LARGE_PARAMETERS = 100_000  # where the paper's "large" models begin; it gives no figure
 MAX_BATCH_PIXELS = 2**20
@@ -60,6 +60,7 @@ _PAPER = Recipe(steps=10_000, crop=40, residual=False, rate=1e-4, muon_rate=None
 RECIPES: dict[str, Recipe] = {
     "fast": Recipe(),
     "detail": Recipe(batch_size=8, crop=32, weight_decay=0.02, muon_rate=0.04, for_detail=True),
+    "polish": Recipe(batch_size=2, crop=64, rate=4e-4, weight_decay=0.0, muon_rate=3e-3, for_detail=True),
     "paper": _PAPER,
     "paper-full": replace(_PAPER, steps=240_000, crop=64, large_rate=1e-3, halve_every=80_000),
 }

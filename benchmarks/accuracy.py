@@ -10,12 +10,14 @@ import loky
 import tyro
 
 from automl_gym.experiments import compare
-from automl_gym.report.summary import mean_of, paired_difference
+from automl_gym.report.summary import Runs, mean_of, paired_difference
+from automl_gym.runs import read_run
 from benchmarks.timing import print_table
 from benchmarks.variants import write_cifar, write_clothing
 
 FIXED = ("none", "trivial", "random")
 WITH_VAL, WITHOUT_VAL = "auto", "auto-without-val"
+COLUMNS = (*FIXED, WITH_VAL, WITHOUT_VAL)
 FINE_TUNING = {"model": "resnet18", "pretrained": True, "image_size": 96, "resize": "crop", "batch_size": 32}
 
 
@@ -44,36 +46,51 @@ def cells(data: Path, made: Path) -> dict[tuple[str, str], dict[str, Any]]:
     return table
 
 
-def train(options: dict[str, Any]) -> list[dict[str, Any]]:
-    return compare(**options, workers=1, resume=True)["runs"]
+def train(options: dict[str, Any]) -> None:
+    compare(**options, seeds=1, workers=1, resume=True)
 
 
-def describe(row: str, runs: dict[tuple[str, str], list[dict[str, Any]]]) -> list[str]:
-    def mean(column: str) -> float:
-        return mean_of(runs[row, column], "test_accuracy")
-
-    def against_best(column: str) -> str:
-        if (row, column) not in runs:
-            return ""
-        gap = paired_difference(runs[row, column], runs[row, max(FIXED, key=mean)])
-        margin = f" ± {100 * (gap['interval'][1] - gap['mean']):.1f}" if gap["interval"] else ""
-        return f"{100 * mean(column):.1f} ({100 * gap['mean']:+.1f}{margin})"
-
-    return [row, *(f"{100 * mean(column):.1f}" for column in FIXED), *map(against_best, (WITH_VAL, WITHOUT_VAL))]
+def finished_runs(folder: Path) -> Runs:
+    results = (read_run(each.parent).result for each in sorted(folder.glob("seed-*/result.json")))
+    return [run for result in results for run in result["runs"]]
 
 
-def main(data: Path, out: Path, seeds: int = 4, workers: int = 2) -> None:
-    """Each of the `workers` takes one core. They share the GPU, if there is one."""
+def describe(row: Path) -> list[str]:
+    """Each mean has its number of seeds. `auto` also has its gap to the best fixed policy, on the seeds of both."""
+    runs = {column: found for column in COLUMNS if (found := finished_runs(row / column))}
+    means = {column: 100 * mean_of(found, "test_accuracy") for column, found in runs.items()}
+    texts = {column: f"{means[column]:.1f} ({len(found)})" for column, found in runs.items()}
+    if best := max(runs.keys() & FIXED, key=means.get, default=None):
+        for column in runs.keys() - FIXED:
+            if gap := paired_difference(runs[column], runs[best]):
+                margin = f" ± {100 * (gap['interval'][1] - gap['mean']):.1f}" if gap["interval"] else ""
+                texts[column] += f", {100 * gap['mean']:+.1f}{margin}"
+    return [row.name, *(texts.get(column, "") for column in COLUMNS)]
+
+
+def main(
+    data: Path,
+    out: Path,
+    rows: tuple[str, ...] = (),
+    columns: tuple[str, ...] = COLUMNS,
+    seeds: tuple[int, ...] = (0, 1, 2, 3),
+    workers: int = 2,
+) -> None:
+    """Trains those `rows`, by default all, and prints all that `out` then holds. Each worker takes one core."""
     if not (made := out / "data").exists():
         write_cifar(data / "cifar10", unfinished := out / "unfinished")
         write_clothing(data / "clothing", unfinished / "clothing")
         unfinished.rename(made)
     table = cells(data, made)
-    jobs = [options | {"seeds": seeds, "out": out / "-".join(cell)} for cell, options in table.items()]
+    jobs = [
+        options | {"seed": seed, "out": out / row / column / f"seed-{seed}"}
+        for seed in seeds
+        for (row, column), options in table.items()
+        if column in columns and (row in rows or not rows)
+    ]
     with loky.ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}) as pool:
-        runs = dict(zip(table, pool.map(train, jobs), strict=True))
-    rows = dict.fromkeys(row for row, _ in table)
-    print_table(["Accuracy (%)", *FIXED, WITH_VAL, WITHOUT_VAL], (describe(row, runs) for row in rows))
+        list(pool.map(train, jobs))
+    print_table(["Accuracy (%)", *COLUMNS], (describe(out / row) for row in dict.fromkeys(row for row, _ in table)))
 
 
 if __name__ == "__main__":

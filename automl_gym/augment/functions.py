@@ -43,6 +43,8 @@ def apply_functions(
     seed: int,
 ) -> None:
     """Changes `images` in place. What the functions draw from torch follows `seed`, and the caller's draws go on."""
+    if not any((applied == op).any() for op in functions):
+        return
     device = images.device
     accelerators = [] if images.is_cpu else range(torch.get_device_module(device).device_count())
     with torch.no_grad(), torch.random.fork_rng(accelerators, device_type=device.type):

@@ -1,10 +1,11 @@
-"""The paper's fifteen operations, each a function from random draws to one primitive."""
+"""The paper's fifteen operations, each a function from random draws to one primitive, and `swap`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
 import numpy as np
+import torch
 
 from automl_gym.augment.primitives import Beta, Blend, Curve, Draws, Equalize, Operation, Source, Warp
 
@@ -62,6 +63,11 @@ class Mixup:
         return Blend(Source.PARTNER, keep=Beta(self.alpha))
 
 
+def swap(patches: torch.Tensor) -> torch.Tensor:
+    """The patches that chose it change places across the batch, and no label moves: so they stop telling the class."""
+    return patches[torch.randperm(len(patches), device=patches.device)]
+
+
 OPERATIONS: Mapping[str, Operation] = MappingProxyType(
     {
         "shear": shear,
@@ -82,6 +88,7 @@ OPERATIONS: Mapping[str, Operation] = MappingProxyType(
     }
 )
 OPS = tuple(OPERATIONS)
+BUILT_IN: Mapping[str, Operation] = MappingProxyType({**OPERATIONS, "swap": swap})
 Operations = Mapping[str, Operation | str] | Iterable[Operation | str]
 
 
@@ -95,9 +102,9 @@ def find_operations(operations: Operations) -> dict[str, Operation]:
     for name, operation in pairs:
         if name in found:
             raise ValueError(f"operations has two called {name!r}: drop one, or name them in a mapping")
-        if isinstance(operation, str) and operation not in OPERATIONS:
-            raise ValueError(f"operations: {operation!r} is none of {', '.join(OPS)}")
-        found[name] = OPERATIONS[operation] if isinstance(operation, str) else operation
+        if isinstance(operation, str) and operation not in BUILT_IN:
+            raise ValueError(f"operations: {operation!r} is none of {', '.join(BUILT_IN)}")
+        found[name] = BUILT_IN[operation] if isinstance(operation, str) else operation
         if not callable(found[name]):
             raise TypeError(f"operations must be functions or built-in names, got {operation!r}")
     if not found:
@@ -108,5 +115,5 @@ def find_operations(operations: Operations) -> dict[str, Operation]:
 def _name_of(operation: Operation | str) -> str:
     if isinstance(operation, str):
         return operation
-    built_in = (name for name, known in OPERATIONS.items() if known is operation)
+    built_in = (name for name, known in BUILT_IN.items() if known is operation)
     return next(built_in, getattr(operation, "__name__", type(operation).__name__))

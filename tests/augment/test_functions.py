@@ -67,3 +67,15 @@ def test_operations_are_found_by_name():
     assert list(found) == ["invert", "blur", "cutout", "Grayscale"]
     assert find_operations({"turn": "rotate"}) == {"turn": OPERATIONS["rotate"]}
     assert find_operations("rotate") == {"rotate": OPERATIONS["rotate"]}
+
+
+def test_swap_moves_only_the_patches_that_chose_it_and_no_label():
+    ops, labels = torch.arange(24).view(6, 2, 2) % 3 - 1, torch.eye(6)
+    images = torch.arange(24, dtype=torch.uint8).view(6, 1, 2, 2)
+    options = {"operations": ["posterize", "swap"], "magnitude": 0, "probability": 1, "seed": 0}
+    out, chosen = augment_patches(images, ops, labels, **options), ops[:, None] == 1
+    assert torch.equal(out.labels, labels)
+    assert torch.equal(out.images[~chosen], images[~chosen])
+    assert torch.equal(out.images[chosen].sort().values, images[chosen])
+    assert not torch.equal(out.images, images)
+    assert torch.equal(augment_patches(images, ops, **options).images, out.images)

@@ -3,7 +3,7 @@
 For the first part of a run, some batches try each operation on whole images, and some images have random patches
 covered. The reward says which of these would help. Then it settles on one policy for the rest of the run:
 
-- Unless covering patches harms, a policy is taught to cover those that the classifier leans on. If the reward is
+- Unless covering patches harms, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images.
 - Any of the safe operations that clearly harms is dropped.
@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from automl_gym.augment import OPS
 from automl_gym.envs.patch_aug import PatchAugEnv
 from automl_gym.envs.patch_aug.actions import GRADES, GradedActions
 from automl_gym.runs import seeded
@@ -28,6 +29,7 @@ from .settings import PolicySettings
 from .shortcuts import affordable_batches, learn_to_cover
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
+SWAP = "swap"  # the best cover where it is aimed. At random, or on a whole image, it only makes labels wrong
 COVERED_SHARE = 0.3  # of the patches of an image on trial
 MOST_TRIALS, PROOF_IMAGES = 80, 1024
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
@@ -64,6 +66,7 @@ class Auto(Learner):
     game: ClassVar[dict[str, Any]] = {
         "grid": 4,
         "actions": "graded",
+        "operations": (*OPS, SWAP),
         "whole_image": True,
         "features": "none",
         "observe": ("appearance", "position"),
@@ -83,6 +86,8 @@ class Auto(Learner):
             options = {"hidden": self.settings.hidden, "blind": self.settings.blind}
             self.policy = Policy.for_env(core, team_size=core.team_size, **options)
         self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
+        self._aimed_cover = core.actions.encode(SWAP, GRADES - 1) if SWAP in core.ops else self._cover
+        self._untried = torch.tensor([op == SWAP for op in core.ops], device=core.device)
         self._generator = torch.Generator(core.device)
         # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
@@ -119,7 +124,7 @@ class Auto(Learner):
         covered, promising = rows % 4 < (1 if env.game.whole_image else 3), (rows % 4 >= 2) & env.game.whole_image
         mean, error = estimates(self._evidence)
         promise = ((mean + 2 * error)[:-1] / 0.1).expand(env.batch_size, -1)
-        ops = Choice(promise * promising[:, None]).sample(generator)
+        ops = Choice((promise * promising[:, None]).masked_fill(self._untried, -1e4)).sample(generator)
         draws = torch.rand(env.batch_size, env.team_size, generator=generator, device=env.device)
         actions = self._cover * (covered[:, None] & (draws < COVERED_SHARE))
         if env.game.whole_image:
@@ -139,8 +144,8 @@ class Auto(Learner):
         clear = mean.abs() > CLEAR * error
         kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
-        if self._cover and mean[-1] > -error[-1]:
-            covering = learn_to_cover(self.env, self.policy, self._cover, self.seed)
+        if self._cover and self.env.held_out is not None and mean[-1] > -error[-1]:
+            covering = learn_to_cover(self.env, self.policy, self._aimed_cover, self.seed)
             self._covers = self._proves_itself(covering)
             if self._covers:
                 self.policy.load_state_dict(covering.state_dict())

@@ -1,8 +1,8 @@
-"""Teaching a policy to cover the patches that a classifier leans on, once held-out pictures show that it should not.
+"""Teaching a policy to cover the patches that mislead a classifier on held-out pictures.
 
-A team's reward says little about which of its patches earned it. The classifier's gradient by the pixels says so for
-every patch at once, but costs a pass and fades as the shortcut is unlearnt. So it is read once, and the policy learns
-to know those patches by their looks.
+A team's reward says little about which of its patches earned it. The gradient of the held-out loss says so for every
+patch at once, but costs a pass and fades as the shortcut is unlearnt. So it is read once, and the policy learns to know
+those patches by their looks.
 """
 
 import copy
@@ -12,15 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from automl_gym.augment import Augmented
 from automl_gym.envs.patch_aug import BatchedEnv, Observation
 from automl_gym.envs.patch_aug.parts import by_patch
 
 from .policy import Policy
 
-MOST_SURVEYED, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 768, 200, 64, 0.01
-LEANED_ON = 1.5  # times an even share of the image's evidence
-MISS_COST = 3.0  # of leaving such a patch, against covering another: a shortcut that shows is still learnt
+MOST_SURVEYED, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 1024, 200, 64, 0.01
+MISS_COST = 8.0  # of leaving a misleading patch, against covering another: a shortcut that shows is still learnt
 SHARPNESS = 4.0
 AFFORDABLE_SHARE = 0.02  # of a run's steps, for batches that are looked at and not trained on
 
@@ -32,18 +30,18 @@ def affordable_batches(env: BatchedEnv, images: int) -> int:
 
 
 def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Policy:
-    """A copy of `policy` whose patches choose the action `cover` where the evidence is."""
+    """A copy of `policy` whose patches choose the action `cover` where they mislead."""
     learner, generator = copy.deepcopy(policy), torch.Generator().manual_seed(seed)
-    seen, evidence = _survey(env)
+    seen, gains = _survey(env, generator)
     seen = learner.standardise(seen, update=True)
-    leaned_on = (evidence > LEANED_ON).float()
+    misleads = (gains > 1).float()
     optimizer = torch.optim.Adam(learner.network.parameters(), RATE)
     with torch.enable_grad():
         for _ in range(UPDATES):
-            rows = torch.randint(len(evidence), (IMAGES_IN_AN_UPDATE,), generator=generator)
+            rows = torch.randint(len(gains), (IMAGES_IN_AN_UPDATE,), generator=generator)
             logits = learner.network(Observation(seen.patches[rows, : env.patches], seen.image[rows]))[..., cover]
             optimizer.zero_grad()
-            binary_cross_entropy_with_logits(logits, leaned_on[rows], 1 + (MISS_COST - 1) * leaned_on[rows]).backward()
+            binary_cross_entropy_with_logits(logits, misleads[rows], 1 + (MISS_COST - 1) * misleads[rows]).backward()
             optimizer.step()
     with torch.no_grad():
         for parameter in learner.network.last.parameters():
@@ -56,17 +54,23 @@ def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Po
     return learner
 
 
-def _survey(env: BatchedEnv) -> tuple[Observation, Tensor]:
-    """The coming batches' observations, and each patch's share of its image's evidence [n, N], of which 1 is even."""
-    observations, shares = [], []
-    with env.frozen():
-        for _ in range(affordable_batches(env, MOST_SURVEYED)):
-            scene, pixels = env.scene, env.scene.images.float().requires_grad_()
-            with torch.enable_grad():
-                (gradient,) = torch.autograd.grad((scene.classify(pixels) * env.batch.labels).sum(), pixels)
-            contrast = pixels.detach() - pixels.detach().mean((2, 3), keepdim=True)
-            evidence = by_patch((gradient * contrast).abs().sum(1, keepdim=True), scene.grid)[..., 0]
-            observations.append(env.observe())
-            shares.append(evidence / evidence.mean(1, keepdim=True).clamp(min=1e-20))
-            env.train_on(Augmented(scene.images, scene.labels))  # which only moves on, as the env is frozen
-    return Observation(*map(torch.cat, zip(*observations, strict=True))), torch.cat(shares)
+def _survey(env: BatchedEnv, generator: torch.Generator) -> tuple[Observation, Tensor]:
+    """Held-out observations, and by how much covering each patch lowers the loss [n, N], where 1 is its image's usual.
+
+    The slope is taken at a random point on the way from the image to its batch's mean, as in integrated gradients. At
+    the image itself, a shortcut that spans several patches seems to need none of them.
+    """
+    observations, gains = [], []
+    for scene in env.held_out_scenes(affordable_batches(env, MOST_SURVEYED)):
+        assert scene.labels is not None
+        images = scene.images.float()
+        way = images.mean(0) - images
+        faded = images + way * torch.rand(len(images), 1, 1, 1, generator=generator).to(env.device)
+        with torch.enable_grad():
+            loss = env.target.loss(scene.classify(faded.requires_grad_()), scene.labels).sum()
+            (gradient,) = torch.autograd.grad(loss, faded)
+        gain = -by_patch((gradient * way).sum(1, keepdim=True), scene.grid)[..., 0]
+        gains.append(gain / gain.abs().mean(1, keepdim=True).clamp(min=1e-20))
+        with env.target.protected(scene.seed):
+            observations.append(env.observer(scene))
+    return Observation(*map(torch.cat, zip(*observations, strict=True))), torch.cat(gains)

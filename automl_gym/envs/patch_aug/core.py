@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -206,6 +207,14 @@ class BatchedEnv:
         finally:
             self._frozen, self._idle_steps, self._turn = before
             restore_reward(self.reward, rewarded)
+
+    def held_out_scenes(self, count: int) -> Iterator[Scene]:
+        """That many batches of the held-out pictures, cropped and mirrored as the training images are."""
+        if self.held_out is None:
+            raise ValueError("this env has no held-out pictures: pass held_out, or set withhold")
+        batches = replace(self._batches, data=self.held_out, withheld_until=0, _orders={})
+        for batch in map(batches.__getitem__, range(count)):
+            yield self._scene(batch, batch.images, batch.labels, 0)
 
     def evaluate(self, data: Any = None) -> dict[str, Any]:
         """`accuracy`, from 0 to 1, mean `loss` and the scores by class, on the test set or on another `ImageSet`."""

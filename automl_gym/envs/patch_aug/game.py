@@ -19,6 +19,7 @@ from automl_gym.augment import (
     find_operations,
     mixed_shares,
 )
+from automl_gym.augment.operations import BUILT_IN
 
 from .actions import ACTIONS, Actions
 
@@ -47,7 +48,7 @@ class Game:
     def __post_init__(self) -> None:
         check_strength(self.magnitude, self.probability)
         found = find_operations(self.operations)
-        built_in = all(OPERATIONS.get(name) is operation for name, operation in found.items())
+        built_in = all(BUILT_IN.get(name) is operation for name, operation in found.items())
         object.__setattr__(self, "operations", tuple(found) if built_in else found)  # names can be pickled and saved
         object.__setattr__(self, "grid", tuple(self.grid))
 

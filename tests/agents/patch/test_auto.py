@@ -6,16 +6,22 @@ from automl_gym import PatchAugEnv, tasks
 from automl_gym.agents.patch import Auto, PatchAugment
 from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
 from automl_gym.baselines.patch.fixed import NoAugmentation
+from automl_gym.data import load_data
 from automl_gym.runs import load_state, save_state, seeded
+from automl_gym.tasks.puzzles import HUES
 from automl_gym.tasks.task import tiny_network
 from tests.patch_envs import tiny_data, tiny_env, weights
 
 
-def env_of(task, **options):
-    """A task's pictures, in auto's own game."""
+def env_on(data, **options):
     with seeded(0):
         settings = {"model": tiny_network(), "batch_size": 64, "epochs": 16, "pad": 0, "flip": False}
-        return PatchAugEnv(tasks.TASKS[task].puzzle().data, **Auto.game | settings | options)
+        return PatchAugEnv(data, **Auto.game | settings | options)
+
+
+def env_of(task, **options):
+    """A task's pictures, in auto's own game."""
+    return env_on(tasks.TASKS[task].puzzle().data, **options)
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +42,27 @@ def test_what_it_found_is_in_its_file(on_tags, tmp_path):
     loaded = Auto.load(tmp_path / "policy", on_tags.env)
     assert torch.equal(loaded.predict(deterministic=True), on_tags.predict(deterministic=True))
     assert loaded.metrics()["covers"] == 1
-    assert PatchAugment.load(tmp_path / "policy")(*on_tags.env.batch[:2])[1].amax(1).mean() < 0.95  # mixed labels
+    transform = PatchAugment.load(tmp_path / "policy")
+    seen = on_tags.env.observe()
+    assert torch.equal(transform.policy.predict(seen), on_tags.predict(deterministic=True))
+    assert torch.equal(transform(*on_tags.env.batch[:2])[1], on_tags.env.batch.labels)
+
+
+def striped(images, labels, honest):
+    draws = np.random.default_rng(len(labels))
+    hues = np.where(draws.random(len(labels)) < honest, labels, draws.integers(10, size=len(labels)))
+    images[:, 15:17] = (255 * HUES[hues])[:, None, None]
+    return images, labels
+
+
+def test_it_undoes_a_shortcut_that_spans_several_patches():
+    digits = tasks.TASKS["negative-v0"].puzzle().data.train
+    images, labels = digits.take(range(len(digits))).permute(0, 2, 3, 1).numpy().copy(), digits.labels.numpy()
+    parts = ((slice(700), 0.95), (slice(700, 850), 0), (slice(850, None), 0))
+    train, held_out, test = (striped(images[rows], labels[rows], honest) for rows, honest in parts)
+    data = load_data(train, test, held_out=held_out)
+    agent, plain = Auto(env_on(data, grid=3), trials=0.12).learn(), NoAugmentation(env_on(data)).learn()
+    assert agent.env.evaluate()["accuracy"] > plain.env.evaluate()["accuracy"] + 0.45
 
 
 def paid_for(operation, amount):
@@ -51,10 +77,11 @@ def paid_for(operation, amount):
 
 
 def test_it_moves_only_on_evidence():
-    safe = {op: 0.75 / 4 * (op in SAFE_OPERATIONS) for op in tiny_env().ops}
+    safe = {op: 0.75 / 4 * (op in SAFE_OPERATIONS) for op in Auto.game["operations"]}
     assert paid_for(3, 0) == pytest.approx(safe, abs=1e-4)
     assert paid_for(3, 1) == pytest.approx({op: share / 2 for op, share in safe.items()} | {"invert": 0.5}, abs=1e-4)
     assert paid_for(9, -2) == pytest.approx(safe | {"brightness": 0}, abs=1e-4)
+    assert paid_for(15, 1) == pytest.approx(safe, abs=1e-4)  # swapping whole images would only make labels wrong
 
 
 def test_tones_are_left_alone_where_they_are_the_evidence():

@@ -209,3 +209,15 @@ def test_withheld_pictures_are_trained_on_only_afterwards(given):
         take_steps(env, 1)
     assert not any(met[: len(met) // 2])
     assert any(met[len(met) // 2 :])
+
+
+def test_held_out_scenes_show_the_held_out_pictures_and_move_nothing():
+    env = tiny_env(withhold=0.5, pad=0, flip=False).batched
+    before, pictures = env.batch.images, env.held_out.take(range(len(env.held_out)))
+    scenes = list(env.held_out_scenes(2))
+    same = (scenes[1].images[:, None] == pictures).flatten(2).all(2)
+    assert len(scenes) == 2
+    assert torch.equal(env.held_out.labels[same.nonzero()[:, 1]], scenes[1].labels.argmax(1))
+    assert torch.equal(env.batch.images, before)
+    with pytest.raises(ValueError, match="no held-out pictures"):
+        next(tiny_env().batched.held_out_scenes(1))

@@ -6,6 +6,7 @@ The models are left in FOLDER/weights, under the names that they have in automl_
 """
 
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,7 @@ from benchmarks.drawings import drawing
 BUILDINGS = ("277095", "274007", "61086", "24004", "78019", "67079")
 VALIDATION = (*BUILDINGS, "108073", "189003", "35010", "124084", "253036", "23084")
 DRAWINGS = 160
+T91_COPIES = 5  # its pictures are small, and a network that sees little but BSD's does worse on others
 AVX2 = Path(__file__).with_name("latency-avx2.json")
 # Predicted seconds with AVX2 and with AVX-512: under 3/4 of the time of ETDS-T and of ETDS-S on both
 LIMITS = {"fast": (0.080, 0.040), "best": (0.172, 0.075)}
@@ -53,7 +55,9 @@ JPEG = {"jpeg_quality": (40, 95), "noise": 2.0}
 def gather(data: Path, out: Path) -> None:
     for name in ("train", "validation"):
         (out / name).mkdir(parents=True)
-    for path in (*data.glob("sr/T91/*"), *data.glob("bsd200/*")):
+    for path, copy in product(data.glob("sr/T91/*"), range(T91_COPIES)):
+        shutil.copy(path, out / "train" / f"{copy}-{path.name}")
+    for path in data.glob("bsd200/*"):
         shutil.copy(path, out / ("validation" if path.stem in VALIDATION else "train"))
     photos, random = [Image.open(path) for path in sorted(out.glob("train/*.jpg"))], np.random.default_rng(0)
     for number in range(DRAWINGS):

@@ -56,11 +56,12 @@ class Recipe:
         return adam * calm, self.muon_rate * calm
 
 
+_DETAIL = Recipe(batch_size=8, crop=32, weight_decay=0.02, muon_rate=0.04, for_detail=True)
 _PAPER = Recipe(steps=10_000, crop=40, residual=False, rate=1e-4, muon_rate=None, halve_every=5_000, bfloat16=False)
 RECIPES: dict[str, Recipe] = {
     "fast": Recipe(),
-    "detail": Recipe(batch_size=8, crop=32, weight_decay=0.02, muon_rate=0.04, for_detail=True),
-    "polish": Recipe(batch_size=8, crop=32, rate=4e-4, weight_decay=0.0, muon_rate=3e-3, for_detail=True),
+    "detail": _DETAIL,
+    "polish": replace(_DETAIL, rate=4e-4, weight_decay=0.0, muon_rate=3e-3),
     "paper": _PAPER,
     "paper-full": replace(_PAPER, steps=240_000, crop=64, large_rate=1e-3, halve_every=80_000),
 }

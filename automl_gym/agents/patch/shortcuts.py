@@ -14,6 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from automl_gym.envs.patch_aug import BatchedEnv, Observation
 from automl_gym.envs.patch_aug.parts import by_patch
+from automl_gym.runs import to_device
 
 from .policy import Policy
 
@@ -65,7 +66,7 @@ def _survey(env: BatchedEnv, generator: torch.Generator) -> tuple[Observation, T
         assert scene.labels is not None
         images = scene.images.float()
         way = images.mean(0) - images
-        faded = images + way * torch.rand(len(images), 1, 1, 1, generator=generator).to(env.device)
+        faded = images + way * to_device(torch.rand(len(images), 1, 1, 1, generator=generator), env.device)
         with torch.enable_grad():
             loss = env.target.loss(scene.classify(faded.requires_grad_()), scene.labels).sum()
             (gradient,) = torch.autograd.grad(loss, faded)

@@ -4,7 +4,7 @@ python -m benchmarks.accuracy --data DIR --out FOLDER      DIR holds signs/, eur
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import loky
 import tyro
@@ -15,9 +15,10 @@ from automl_gym.runs import read_run
 from benchmarks.timing import print_table
 from benchmarks.variants import write_cifar, write_clothing
 
-FIXED = ("none", "trivial", "random")
-WITH_VAL, WITHOUT_VAL = "auto", "auto-without-val"
-COLUMNS = (*FIXED, WITH_VAL, WITHOUT_VAL)
+Row = Literal["signs", "eurosat", "cifar4k-20", "cifar4k-100", "clothing", "tag", "inverted"]
+Column = Literal["none", "trivial", "random", "auto", "auto-without-val"]
+ROWS, COLUMNS = get_args(Row), get_args(Column)
+*FIXED, WITH_VAL, WITHOUT_VAL = COLUMNS
 FINE_TUNING = {"model": "resnet18", "pretrained": True, "image_size": 96, "resize": "crop", "batch_size": 32}
 
 
@@ -71,12 +72,12 @@ def describe(row: Path) -> list[str]:
 def main(
     data: Path,
     out: Path,
-    rows: tuple[str, ...] = (),
-    columns: tuple[str, ...] = COLUMNS,
+    rows: tuple[Row, ...] = ROWS,
+    columns: tuple[Column, ...] = COLUMNS,
     seeds: tuple[int, ...] = (0, 1, 2, 3),
     workers: int = 2,
 ) -> None:
-    """Trains those `rows`, by default all, and prints all that `out` then holds. Each worker takes one core."""
+    """Trains those `rows` and `columns`, and prints all that `out` then holds. Each worker takes one core."""
     if not (made := out / "data").exists():
         write_cifar(data / "cifar10", unfinished := out / "unfinished")
         write_clothing(data / "clothing", unfinished / "clothing")
@@ -86,11 +87,11 @@ def main(
         options | {"seed": seed, "out": out / row / column / f"seed-{seed}"}
         for seed in seeds
         for (row, column), options in table.items()
-        if column in columns and (row in rows or not rows)
+        if column in columns and row in rows
     ]
     with loky.ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1"}) as pool:
         list(pool.map(train, jobs))
-    print_table(["Accuracy (%)", *COLUMNS], (describe(out / row) for row in dict.fromkeys(row for row, _ in table)))
+    print_table(["Accuracy (%)", *COLUMNS], (describe(out / row) for row in ROWS))
 
 
 if __name__ == "__main__":

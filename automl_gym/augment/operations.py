@@ -1,4 +1,4 @@
-"""The paper's fifteen operations, each a function from random draws to one primitive, and `swap`."""
+"""The paper's fifteen operations, each a function from random draws to one primitive; `swap`; and `recolour`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -68,6 +68,19 @@ def swap(patches: torch.Tensor) -> torch.Tensor:
     return patches[torch.randperm(len(patches), device=patches.device)]
 
 
+def recolour(patches: torch.Tensor) -> torch.Tensor:
+    """The patches that chose it exchange their colour casts and keep their shapes, and no label moves.
+
+    A cast is each channel's mean, and its slope against the patch's standardised lightness.
+    """
+    pixels = patches.flatten(2).float()
+    light = pixels.mean(1, keepdim=True)
+    light = (light - light.mean(2, keepdim=True)) / (light.std(2, correction=0, keepdim=True) + 1)
+    basis = torch.cat([torch.ones_like(light), light], 1)
+    casts = pixels @ basis.mT / pixels.shape[2]
+    return torch.baddbmm(pixels, swap(casts) - casts, basis).round().clamp(0, 255).byte().view(patches.shape)
+
+
 OPERATIONS: Mapping[str, Operation] = MappingProxyType(
     {
         "shear": shear,
@@ -88,7 +101,7 @@ OPERATIONS: Mapping[str, Operation] = MappingProxyType(
     }
 )
 OPS = tuple(OPERATIONS)
-BUILT_IN: Mapping[str, Operation] = MappingProxyType({**OPERATIONS, "swap": swap})
+BUILT_IN: Mapping[str, Operation] = MappingProxyType({**OPERATIONS, "swap": swap, "recolour": recolour})
 Operations = Mapping[str, Operation | str] | Iterable[Operation | str]
 
 

@@ -79,3 +79,17 @@ def test_swap_moves_only_the_patches_that_chose_it_and_no_label():
     assert torch.equal(out.images[chosen].sort().values, images[chosen])
     assert not torch.equal(out.images, images)
     assert torch.equal(augment_patches(images, ops, **options).images, out.images)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_recolour_exchanges_casts_and_keeps_shapes(channels):
+    draws = torch.Generator().manual_seed(0)
+    shapes = torch.rand(8, 64, generator=draws).argsort(1).view(8, 1, 8, 8) < 32
+    grounds, inks = torch.randint(100, (2, 8, channels, 1, 1), generator=draws)
+    images, ops = (grounds + shapes * (50 + inks)).byte(), torch.zeros(8, 1, 1, dtype=torch.int64)
+    out = augment_patches(images, ops, torch.eye(8), probability=1, seed=0, operations=["recolour"])
+    every_colouring = grounds + shapes[:, None] * (50 + inks)
+    errors, donors = (out.images[:, None] - every_colouring).abs().flatten(2).amax(2).min(1)
+    assert errors.max() <= 3
+    assert sorted(donors.tolist()) == list(range(8)) != donors.tolist()
+    assert torch.equal(out.labels, torch.eye(8))

@@ -6,10 +6,12 @@ covered. The reward says which of these would help. Then it settles on one polic
 - Unless covering patches harms, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images.
+- If the reward is clearly for exchanging the images' colour casts, the shortcut is in those, and all images get that.
 - Any of the safe operations that clearly harms is dropped.
 """
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -30,8 +32,9 @@ from .shortcuts import affordable_batches, learn_to_cover
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 SWAP = "swap"  # the best cover where it is aimed. At random, or on a whole image, it only makes labels wrong
+RECOLOUR = "recolour"  # is tried on a whole batch, since a few images have little to exchange
 COVERED_SHARE = 0.3  # of the patches of an image on trial
-MOST_TRIALS, PROOF_IMAGES = 80, 1024
+MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 # Mean rewards, in units of the rewards' root mean square, and the standard errors by which they must be clear of 0.
 HELPS, HARMS, CLEAR = 0.25, -0.15, 3.0
@@ -66,7 +69,7 @@ class Auto(Learner):
     game: ClassVar[dict[str, Any]] = {
         "grid": 4,
         "actions": "graded",
-        "operations": (*OPS, SWAP),
+        "operations": (*OPS, SWAP, RECOLOUR),
         "whole_image": True,
         "features": "none",
         "observe": ("appearance", "position"),
@@ -87,7 +90,8 @@ class Auto(Learner):
             self.policy = Policy.for_env(core, team_size=core.team_size, **options)
         self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
         self._aimed_cover = core.actions.encode(SWAP, GRADES - 1) if SWAP in core.ops else self._cover
-        self._untried = torch.tensor([op == SWAP for op in core.ops], device=core.device)
+        self._recolour = core.actions.encode(RECOLOUR, GRADES - 1) if RECOLOUR in core.ops else 0
+        self._untried = torch.tensor([op in (SWAP, RECOLOUR) for op in core.ops], device=core.device)
         self._generator = torch.Generator(core.device)
         # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
@@ -145,24 +149,46 @@ class Auto(Learner):
         kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
         if self._cover and self.env.held_out is not None and mean[-1] > -error[-1]:
-            covering = learn_to_cover(self.env, self.policy, self._aimed_cover, self.seed)
-            self._covers = self._proves_itself(covering)
-            if self._covers:
-                self.policy.load_state_dict(covering.state_dict())
+            self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers:
             self._set_prior(kept, helping)
+        if self._recolour and self.env.game.whole_image and self.env.held_out is not None:
+            self._try_recolouring()
 
-    def _proves_itself(self, covering: Policy) -> bool:
-        """Random patches mostly miss a shortcut, so their reward is only a hint. This asks about the aimed ones."""
+    def _try_covering(self) -> None:
+        env = self.env
+        covering = learn_to_cover(env, self.policy, self._aimed_cover, self.seed)
+
+        def aim() -> Tensor:
+            actions = covering.predict(env.observe(), self.seeded_generator(self._generator, env.position))
+            actions[:, env.patches :] = 0
+            return actions
+
+        self._covers = self._proves_itself(aim, COVERING_IMAGES)
+        if self._covers:
+            self.policy.load_state_dict(covering.state_dict())
+
+    def _try_recolouring(self) -> None:
+        env = self.env
+        actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64, device=env.device)
+        actions[:, -1] = self._recolour
+        if self._proves_itself(actions.clone, RECOLOURING_IMAGES):
+            self.policy.prior[-1] = -1e4
+            self.policy.prior[-1, self._recolour] = 0
+
+    def _proves_itself(self, choose: Callable[[], Tensor], images: int) -> bool:
+        """Whether those actions clearly help. Nothing trains on them, and a bad start ends the trial."""
         env, evidence = self.env, torch.zeros_like(self._evidence[:, 0])
         with env.frozen():
-            for _ in range(affordable_batches(env, PROOF_IMAGES)):
+            for _ in range(affordable_batches(env, images)):
                 self._skip_to_last_round()
-                actions = covering.predict(env.observe(), self.seeded_generator(self._generator, env.position))
-                actions[:, env.patches :], actions[::8] = 0, 0
+                actions = choose()
+                actions[::8] = 0
                 touched = (actions > 0).any(1)
-                evidence += (moments(self._scaled_rewards(actions, touched)) * touched).sum(1)
-        mean, error = estimates(self._pooled(evidence))
+                evidence += self._pooled((moments(self._scaled_rewards(actions, touched)) * touched).sum(1))
+                mean, error = estimates(evidence)
+                if mean < -error:
+                    break
         return bool(mean > CLEAR * error)
 
     def _pooled(self, evidence: Tensor) -> Tensor:

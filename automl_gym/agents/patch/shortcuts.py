@@ -72,6 +72,5 @@ def _survey(env: BatchedEnv, generator: torch.Generator) -> tuple[Observation, T
             (gradient,) = torch.autograd.grad(loss, faded)
         gain = -by_patch((gradient * way).sum(1, keepdim=True), scene.grid)[..., 0]
         gains.append(gain / gain.abs().mean(1, keepdim=True).clamp(min=1e-20))
-        with env.target.protected(scene.seed):
-            observations.append(env.observer(scene))
+        observations.append(env.observe_scene(scene))
     return Observation(*map(torch.cat, zip(*observations, strict=True))), torch.cat(gains)

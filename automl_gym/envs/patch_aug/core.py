@@ -164,9 +164,13 @@ class BatchedEnv:
         """The current images' features; free when repeated. With `alone`, a patch's depend on its own pixels only."""
         seen = self._current().seen
         if alone not in seen:
-            with self.target.protected(self.batch.model_seed) if self.observer.has_own_parts else nullcontext():
-                seen[alone] = self.observer(self.scene, alone=alone)
+            seen[alone] = self.observe_scene(self.scene, alone=alone)
         return seen[alone]
+
+    def observe_scene(self, scene: Scene, *, alone: bool = False) -> Observation:
+        """What the agents would see of any scene, such as one of `held_out_scenes`."""
+        with self.target.protected(self.batch.model_seed) if self.observer.has_own_parts else nullcontext():
+            return self.observer(scene, alone=alone)
 
     def step(self, actions: Any, *, check: bool = True, reward: bool = True) -> Step:
         """Plays a round of `actions` [B, agents]. After the last, it trains on the result and moves to the next batch.

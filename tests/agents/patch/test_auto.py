@@ -48,21 +48,31 @@ def test_what_it_found_is_in_its_file(on_tags, tmp_path):
     assert torch.equal(transform(*on_tags.env.batch[:2])[1], on_tags.env.batch.labels)
 
 
-def striped(images, labels, honest):
+def misleading_colours(labels, honest):
     draws = np.random.default_rng(len(labels))
     hues = np.where(draws.random(len(labels)) < honest, labels, draws.integers(10, size=len(labels)))
-    images[:, 15:17] = (255 * HUES[hues])[:, None, None]
+    return (255 * HUES[hues])[:, None, None]
+
+
+def striped(images, labels, honest):
+    images[:, 15:17] = misleading_colours(labels, honest)
     return images, labels
 
 
-def test_it_undoes_a_shortcut_that_spans_several_patches():
+def tinted(images, labels, honest):
+    return (0.7 * images + 0.3 * misleading_colours(labels, honest)).astype(np.uint8), labels
+
+
+@pytest.mark.parametrize(("shortcut", "cure"), [(striped, "swap"), (tinted, "recolour")])
+def test_it_undoes_a_shortcut_that_spans_several_patches(shortcut, cure):
     digits = tasks.TASKS["negative-v0"].puzzle().data.train
     images, labels = digits.take(range(len(digits))).permute(0, 2, 3, 1).numpy().copy(), digits.labels.numpy()
     parts = ((slice(700), 0.95), (slice(700, 850), 0), (slice(850, None), 0))
-    train, held_out, test = (striped(images[rows], labels[rows], honest) for rows, honest in parts)
+    train, held_out, test = (shortcut(images[rows], labels[rows], honest) for rows, honest in parts)
     data = load_data(train, test, held_out=held_out)
     agent, plain = Auto(env_on(data, grid=3), trials=0.12).learn(), NoAugmentation(env_on(data)).learn()
     assert agent.env.evaluate()["accuracy"] > plain.env.evaluate()["accuracy"] + 0.45
+    assert (agent.env.actions.operations(agent.predict()) == agent.env.ops.index(cure)).any(1).float().mean() > 0.9
 
 
 def paid_for(operation, amount):

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from automl_gym.runs import gains_from_bfloat16
 
-MOMENTUM = 0.6
-SGD_SHARE = 0.1 / 0.24  # of Muon's rate, for the parameters that are not filters
+FULL_RATE, MOMENTUM = 0.24, 0.6
+SGD_SHARE = 0.1 / FULL_RATE  # of Muon's rate, for the parameters that are not filters
 
 
 def orthogonalise(matrices: Tensor, steps: int = 5) -> Tensor:
@@ -48,7 +48,7 @@ class Muon(torch.optim.SGD):
     output, so `lr` is simply the size of a step relative to the filters, and they need no weight decay.
     """
 
-    def __init__(self, model: nn.Module, lr: float = 0.24, weight_decay: float = 5e-4) -> None:
+    def __init__(self, model: nn.Module, lr: float = FULL_RATE, weight_decay: float = 5e-4) -> None:
         filters = dict.fromkeys(layer.weight for layer in model.modules() if isinstance(layer, nn.Conv2d))
         groups: list[dict[str, Any]] = [
             {"params": list(filters), "momentum": 0, "nesterov": False, "weight_decay": 0},

@@ -63,7 +63,7 @@ TASKS: dict[str, Task] = {
     "cifar4k-v0": RealTask(
         summary="CIFAR-10 from 4,000 images.",
         published="cifar4k",
-        options=REAL | {"flip": True},
+        options=REAL | {"flip": True, "learning_rate": 0.24},
         references={"random": 0.698, "none": 0.754},
     ),
     "clothing-v0": RealTask(

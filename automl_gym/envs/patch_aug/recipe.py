@@ -7,11 +7,12 @@ import torch
 from torch import nn
 from torch.optim import Optimizer
 
-from automl_gym.models.muon import Muon
+from automl_gym.models.muon import FULL_RATE, Muon
 
 from .settings import EnvSettings
 
 MUON_SMOOTHING = 0.2
+SHORT_RUN = 1024  # steps, up to which Muon has its full rate
 
 
 class WarmCosine(torch.optim.lr_scheduler.LRScheduler):
@@ -66,7 +67,8 @@ def named_optimizer(model: nn.Module, settings: EnvSettings, steps: int) -> Opti
     if name == "muon":
         if not any(isinstance(layer, nn.Conv2d) for layer in model.modules()):
             raise ValueError('optimizer "muon" is for convolutions, and the model has none: use "sgd" or "adamw"')
-        return Muon(model, **chosen)
+        # Weights of fixed norm forget in about 1 / rate² steps, which should stay a like share of a longer run.
+        return Muon(model, **{"lr": FULL_RATE * math.sqrt(min(1, SHORT_RUN / steps))} | chosen)
     if name == "sgd":
         # The paper's 5e-4, raised for short runs, in which it would have too few steps to act.
         usual: dict[str, Any] = {"lr": 0.1, "weight_decay": min(max(16 / steps, 5e-4), 5e-3)}

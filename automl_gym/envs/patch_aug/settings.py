@@ -67,7 +67,8 @@ class EnvSettings(DataSettings):
     optimizer: Literal["auto", "muon", "sgd", "adamw"] = "auto"
     """auto is AdamW for a pretrained model, Muon for an untrained one with BatchNorm, and otherwise SGD."""
     learning_rate: float | None = None
-    """The highest rate. By default 0.24 for Muon; 0.1 for SGD; for AdamW 0.001, or 0.0001 without BatchNorm."""
+    """The highest rate. By default 0.24 for Muon, or less past 1,024 steps; 0.1 for SGD; for AdamW 0.001, or 0.0001
+    without BatchNorm."""
     weight_decay: float | None = None
     """By default 5e-4 for Muon; 16 / steps, kept between 5e-4 and 5e-3, for SGD; and 0.01 for AdamW."""
     warmup: float = 0.03

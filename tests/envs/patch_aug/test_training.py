@@ -57,6 +57,7 @@ def test_the_callers_schedule_and_loss_are_used():
     ("options", "kind", "rate"),
     [
         ({}, Muon, 0.24),
+        ({"data": tiny_data(16), "batch_size": 16, "epochs": 4096}, Muon, 0.12),
         ({"model": trained_model()}, torch.optim.SGD, 0.1),
         ({"model": nn.Sequential(nn.Conv2d(3, 4, 1), *POOLED)}, torch.optim.SGD, 0.1),
         ({"pretrained": True}, torch.optim.AdamW, 1e-3),

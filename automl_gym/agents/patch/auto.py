@@ -5,7 +5,8 @@ covered. The reward says which of these would help. Then it settles on one polic
 
 - Unless covering patches harms, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
-- Otherwise, any operation that helps clearly is applied to up to half the images.
+- Otherwise, any operation that helps clearly is applied to up to half the images. And a long run in which the
+  classifier still errs often on held-out pictures gets random patches, against learning its images by heart.
 - If the reward is clearly for exchanging the images' colour casts, the shortcut is in those, and all images get that.
 - Any of the safe operations that clearly harms is dropped.
 """
@@ -19,7 +20,7 @@ import torch
 from torch import Tensor, nn
 
 from automl_gym.augment import OPS
-from automl_gym.envs.patch_aug import PatchAugEnv
+from automl_gym.envs.patch_aug import BatchedEnv, PatchAugEnv
 from automl_gym.envs.patch_aug.actions import GRADES, GradedActions
 from automl_gym.runs import seeded
 
@@ -34,10 +35,11 @@ COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 SWAP = "swap"  # the best cover where it is aimed. At random, or on a whole image, it only makes labels wrong
 RECOLOUR = "recolour"  # is tried on a whole batch, since a few images have little to exchange
 COVERED_SHARE = 0.3  # of the patches of an image on trial
-MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
+MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES, SCORED_IMAGES = 80, 1024, 512, 1024
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 # Mean rewards, in units of the rewards' root mean square, and the standard errors by which they must be clear of 0.
 HELPS, HARMS, CLEAR = 0.25, -0.15, 3.0
+LONG_STEPS, LONG_EPOCHS, POOR_ACCURACY, RANDOM_SHARE = 2048, 50, 0.75, 0.3  # the share is of the patches
 NEVER = 1e-9
 
 
@@ -59,6 +61,17 @@ def estimates(evidence: Tensor) -> tuple[Tensor, Tensor]:
     count, total, squares = evidence
     mean = total / (count + 4)
     return mean, (((squares + 4) / (count + 4) - mean.square()) / (count + 4)).sqrt()
+
+
+@torch.no_grad()
+def held_out_accuracy(env: BatchedEnv) -> Tensor:
+    """In training mode: at a high rate BatchNorm's running statistics lag, which can cost 15 points."""
+    right = [
+        env.target.classify(scene.images, mode="train", seed=scene.seed).argmax(1) == labels.argmax(1)
+        for scene in env.held_out_scenes(affordable_batches(env, SCORED_IMAGES))
+        if (labels := scene.labels) is not None
+    ]
+    return torch.cat(right).float().mean()
 
 
 class Auto(Learner):
@@ -151,9 +164,16 @@ class Auto(Learner):
         if self._cover and self.env.held_out is not None and mean[-1] > -error[-1]:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers:
-            self._set_prior(kept, helping)
+            self._set_prior(kept, helping, RANDOM_SHARE * self._will_overfit())
         if self._recolour and self.env.game.whole_image and self.env.held_out is not None:
             self._try_recolouring()
+
+    def _will_overfit(self) -> bool:
+        """The reward looks one step ahead, so it cannot see what random patches save by the end of a long run."""
+        env = self.env
+        if env.held_out is None or env.total_steps < LONG_STEPS or env.settings.epochs < LONG_EPOCHS:
+            return False
+        return bool(self._pooled(held_out_accuracy(env)) / env.ranks < POOR_ACCURACY)
 
     def _try_covering(self) -> None:
         env = self.env
@@ -201,11 +221,13 @@ class Auto(Learner):
         for _ in range(env.game.rounds - 1):
             env.step(torch.zeros(env.batch_size, env.team_size, dtype=torch.int64), check=False)
 
-    def _set_prior(self, safe: Tensor, helping: Tensor) -> None:
-        """Patches are left alone. A whole image gets one of the `helping` operations, or a `safe` one, or none."""
+    def _set_prior(self, safe: Tensor, helping: Tensor, random_share: float = 0.0) -> None:
+        """A whole image gets a `helping` operation, or a `safe` one, or none. That share of the patches get any."""
         helped = HELPED_SHARE * helping / helping.sum().clamp(min=NEVER)
         usual = (1 - helped.sum()) * SAFE_SHARE * safe / len(SAFE_OPERATIONS)
         chances = torch.zeros_like(self.policy.prior)
+        tried = (~self._untried).repeat_interleave(GRADES)
+        chances[: self.env.patches, 1:] = random_share * tried / tried.sum().clamp(min=1)
         if self.env.game.whole_image:
             chances[-1, 1:] = (helped + usual).repeat_interleave(GRADES) / GRADES
         chances[:, 0] = 1 - chances.sum(1)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from automl_gym import PatchAugEnv, tasks
-from automl_gym.agents.patch import Auto, PatchAugment
+from automl_gym.agents.patch import Auto, PatchAugment, auto
 from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
 from automl_gym.baselines.patch.fixed import NoAugmentation
 from automl_gym.data import load_data
@@ -125,3 +125,23 @@ def test_the_default_transform_hides_nothing_and_mixes_no_labels():
     assert (transform.game.grid, transform.game.operations) == ((1, 1), SAFE_OPERATIONS)
     assert torch.equal(same_labels, labels)
     assert not torch.equal(changed, images)
+
+
+@pytest.mark.parametrize(("epochs", "accuracy", "share"), [(512, 0.6, 0.3), (512, 0.9, 0), (500, 0.6, 0)])
+def test_random_patches_are_for_long_runs_that_generalise_badly(epochs, accuracy, share, monkeypatch):
+    env = tiny_env(data=tiny_data(64), batch_size=16, epochs=epochs, **Auto.game | {"reward": paying_nothing})
+    monkeypatch.setattr(auto, "held_out_accuracy", lambda env: torch.tensor(accuracy))
+    chances = Auto(env, trials=0.001, search=0.002).learn(5).policy.prior.exp()[:-1, 1:].view(16, -1, 3).sum(2)
+    assert chances[:, :15].flatten().tolist() == pytest.approx([share / 15] * 240, abs=1e-4)
+    assert chances[:, 15:].max() < 1e-4
+
+
+def test_held_out_accuracy_does_not_depend_on_running_statistics():
+    env = NoAugmentation(env_of("negative-v0", epochs=4)).learn().env
+    before = auto.held_out_accuracy(env)
+    env.model[1].running_mean += 10
+    assert auto.held_out_accuracy(env) == before > 0.3 > env.evaluate(env.held_out)["accuracy"]
+
+
+def paying_nothing(feedback):
+    return torch.zeros(len(feedback.images))

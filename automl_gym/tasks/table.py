@@ -52,13 +52,13 @@ TASKS: dict[str, Task] = {
         summary="German traffic signs, of which there are few that are not near copies.",
         published="signs",
         options=REAL | {"image_size": 32, "flip": False, "reward": "held-out"},
-        references={"random": 0.477, "none": 0.837},
+        references={"random": 0.477, "none": 0.876},
     ),
     "eurosat-v0": RealTask(
         summary="Satellite tiles, in which colour is evidence.",
         published="eurosat",
         options=REAL | {"image_size": 32, "flip": True, "reward": "held-out"},
-        references={"random": 0.755, "none": 0.918},
+        references={"random": 0.755, "none": 0.911},
     ),
     "cifar4k-v0": RealTask(
         summary="CIFAR-10 from 4,000 images.",

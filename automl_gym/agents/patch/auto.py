@@ -66,11 +66,11 @@ def estimates(evidence: Tensor) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def held_out_accuracy(env: BatchedEnv) -> Tensor:
     """In training mode: at a high rate BatchNorm's running statistics lag, which can cost 15 points."""
-    right = [
-        env.target.classify(scene.images, mode="train", seed=scene.seed).argmax(1) == labels.argmax(1)
-        for scene in env.held_out_scenes(affordable_batches(env, SCORED_IMAGES))
-        if (labels := scene.labels) is not None
-    ]
+    right = []
+    for scene in env.held_out_scenes(affordable_batches(env, SCORED_IMAGES)):
+        assert scene.labels is not None
+        logits = env.target.classify(scene.images, mode="train", seed=scene.seed)
+        right.append(logits.argmax(1) == scene.labels.argmax(1))
     return torch.cat(right).float().mean()
 
 

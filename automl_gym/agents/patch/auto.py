@@ -12,7 +12,6 @@ covered. The reward says which of these would help. Then it settles on one polic
 """
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -20,25 +19,34 @@ import torch
 from torch import Tensor, nn
 
 from automl_gym.augment import OPS
-from automl_gym.envs.patch_aug import BatchedEnv, PatchAugEnv
+from automl_gym.envs.patch_aug import PatchAugEnv
 from automl_gym.envs.patch_aug.actions import GRADES, GradedActions
 from automl_gym.runs import seeded
 
 from .agent import Learner
 from .distributions import Choice
+from .evidence import (
+    CLEAR,
+    estimates,
+    held_out_accuracy,
+    moments,
+    pooled,
+    proves_itself,
+    scaled_rewards,
+    skip_to_last_round,
+)
 from .policy import Policy
 from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE, tone_tells_the_class
 from .settings import PolicySettings
-from .shortcuts import affordable_batches, learn_to_cover
+from .shortcuts import learn_to_cover
 
 COVERS = ("mixup", "cutmix", "cutout", "erase")  # in order of preference
 SWAP = "swap"  # the best cover where it is aimed. At random, or on a whole image, it only makes labels wrong
 RECOLOUR = "recolour"  # is tried on a whole batch, since a few images have little to exchange
 COVERED_SHARE = 0.3  # of the patches of an image on trial
-MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES, SCORED_IMAGES = 80, 1024, 512, 1024
+MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
-# Mean rewards, in units of the rewards' root mean square, and the standard errors by which they must be clear of 0.
-HELPS, HARMS, CLEAR = 0.25, -0.15, 3.0
+HELPS, HARMS = 0.25, -0.15  # mean rewards, in units of the rewards' root mean square
 LONG_STEPS, LONG_EPOCHS, POOR_ACCURACY, RANDOM_SHARE = 2048, 50, 0.75, 0.3  # the share is of the patches
 NEVER = 1e-9
 
@@ -49,29 +57,6 @@ class AutoSettings(PolicySettings):
     """The share of the steps that are trials, of which there are at most 80. Each costs about three steps."""
     search: float = 0.25
     """The share of the run after which the policy is settled."""
-
-
-def moments(rewards: Tensor) -> Tensor:
-    """[3, n], which adds up to the evidence: a count, a sum and a sum of squares."""
-    return torch.stack([rewards**0, rewards, rewards**2])
-
-
-def estimates(evidence: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean reward and its standard error, as if four rewards of ±1 had come first."""
-    count, total, squares = evidence
-    mean = total / (count + 4)
-    return mean, (((squares + 4) / (count + 4) - mean.square()) / (count + 4)).sqrt()
-
-
-@torch.no_grad()
-def held_out_accuracy(env: BatchedEnv) -> Tensor:
-    """In training mode: at a high rate BatchNorm's running statistics lag, which can cost 15 points."""
-    right = []
-    for scene in env.held_out_scenes(affordable_batches(env, SCORED_IMAGES)):
-        assert scene.labels is not None
-        logits = env.target.classify(scene.images, mode="train", seed=scene.seed)
-        right.append(logits.argmax(1) == scene.labels.argmax(1))
-    return torch.cat(right).float().mean()
 
 
 class Auto(Learner):
@@ -122,7 +107,7 @@ class Auto(Learner):
         if env.steps == self._end and env.training:
             self._settle()
         generator, trial = self.seeded_generator(self._generator, env.position), env.steps in self._trials
-        self._skip_to_last_round()
+        skip_to_last_round(env)
         if trial:
             self._try_out(generator)
         elif self._covers:
@@ -146,18 +131,11 @@ class Auto(Learner):
         actions = self._cover * (covered[:, None] & (draws < COVERED_SHARE))
         if env.game.whole_image:
             actions[:, -1] = ~covered * (1 + GRADES * ops + (GRADES * draws[:, -1]).long())
-        scaled = self._scaled_rewards(actions, ~promising)
+        scaled = scaled_rewards(env, actions, ~promising)
         self._evidence.index_add_(1, torch.where(covered, count, ops), moments(scaled))
 
-    def _scaled_rewards(self, actions: Tensor, typical: Tensor) -> Tensor:
-        """Takes a step. The rewards' scale drifts as the classifier learns, so it is that of the `typical` images."""
-        rewards, untouched = self.env.step(actions, check=False).rewards, (actions == 0).all(1)
-        rewards = rewards - (rewards * untouched).sum() / untouched.sum().clamp(min=1)  # what doing nothing is paid
-        scale = ((rewards.square() * typical).sum() / typical.sum().clamp(min=1)).sqrt().clamp(min=1e-12)
-        return (rewards / scale).clamp(-4, 4)
-
     def _settle(self) -> None:
-        mean, error = estimates(self._pooled(self._evidence))
+        mean, error = estimates(pooled(self.env, self._evidence))
         clear = mean.abs() > CLEAR * error
         kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
@@ -173,7 +151,7 @@ class Auto(Learner):
         env = self.env
         if env.held_out is None or env.total_steps < LONG_STEPS or env.settings.epochs < LONG_EPOCHS:
             return False
-        return bool(self._pooled(held_out_accuracy(env)) / env.ranks < POOR_ACCURACY)
+        return bool(held_out_accuracy(env) < POOR_ACCURACY)
 
     def _try_covering(self) -> None:
         env = self.env
@@ -184,7 +162,7 @@ class Auto(Learner):
             actions[:, env.patches :] = 0
             return actions
 
-        self._covers = self._proves_itself(aim, COVERING_IMAGES)
+        self._covers = proves_itself(env, aim, COVERING_IMAGES)
         if self._covers:
             self.policy.load_state_dict(covering.state_dict())
 
@@ -192,34 +170,9 @@ class Auto(Learner):
         env = self.env
         actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64, device=env.device)
         actions[:, -1] = self._recolour
-        if self._proves_itself(actions.clone, RECOLOURING_IMAGES):
+        if proves_itself(env, actions.clone, RECOLOURING_IMAGES):
             self.policy.prior[-1] = -1e4
             self.policy.prior[-1, self._recolour] = 0
-
-    def _proves_itself(self, choose: Callable[[], Tensor], images: int) -> bool:
-        """Whether those actions clearly help. Nothing trains on them, and a bad start ends the trial."""
-        env, evidence = self.env, torch.zeros_like(self._evidence[:, 0])
-        with env.frozen():
-            for _ in range(affordable_batches(env, images)):
-                self._skip_to_last_round()
-                actions = choose()
-                actions[::8] = 0
-                touched = (actions > 0).any(1)
-                evidence += self._pooled((moments(self._scaled_rewards(actions, touched)) * touched).sum(1))
-                mean, error = estimates(evidence)
-                if mean < -error:
-                    break
-        return bool(mean > CLEAR * error)
-
-    def _pooled(self, evidence: Tensor) -> Tensor:
-        if self.env.ranks > 1:
-            torch.distributed.all_reduce(evidence)
-        return evidence
-
-    def _skip_to_last_round(self) -> None:
-        env = self.env
-        for _ in range(env.game.rounds - 1):
-            env.step(torch.zeros(env.batch_size, env.team_size, dtype=torch.int64), check=False)
 
     def _set_prior(self, safe: Tensor, helping: Tensor, random_share: float = 0.0) -> None:
         """A whole image gets a `helping` operation, or a `safe` one, or none. That share of the patches get any."""

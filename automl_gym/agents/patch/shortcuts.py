@@ -6,7 +6,6 @@ those patches by their looks.
 """
 
 import copy
-import math
 
 import torch
 from torch import Tensor
@@ -16,18 +15,12 @@ from automl_gym.envs.patch_aug import BatchedEnv, Observation
 from automl_gym.envs.patch_aug.parts import by_patch
 from automl_gym.runs import to_device
 
+from .evidence import affordable_batches
 from .policy import Policy
 
 MOST_SURVEYED, UPDATES, IMAGES_IN_AN_UPDATE, RATE = 1024, 200, 64, 0.01
 MISS_COST = 8.0  # of leaving a misleading patch, against covering another: a shortcut that shows is still learnt
 SHARPNESS = 4.0
-AFFORDABLE_SHARE = 0.02  # of a run's steps, for batches that are looked at and not trained on
-
-
-def affordable_batches(env: BatchedEnv, images: int) -> int:
-    """Enough for that many images or, where that would slow a short run, for as few as a quarter of them."""
-    enough = math.ceil(images / env.batch_size)
-    return min(enough, math.ceil(max(AFFORDABLE_SHARE * env.total_steps, enough / 4)))
 
 
 def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Policy:

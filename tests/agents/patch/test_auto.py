@@ -4,6 +4,7 @@ import torch
 
 from automl_gym import PatchAugEnv, tasks
 from automl_gym.agents.patch import Auto, PatchAugment, auto
+from automl_gym.agents.patch.evidence import held_out_accuracy
 from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
 from automl_gym.baselines.patch.fixed import NoAugmentation
 from automl_gym.data import load_data
@@ -138,9 +139,9 @@ def test_random_patches_are_for_long_runs_that_generalise_badly(epochs, accuracy
 
 def test_held_out_accuracy_does_not_depend_on_running_statistics():
     env = NoAugmentation(env_of("negative-v0", epochs=4)).learn().env
-    before = auto.held_out_accuracy(env)
+    before = held_out_accuracy(env)
     env.model[1].running_mean += 10
-    assert auto.held_out_accuracy(env) == before > 0.3 > env.evaluate(env.held_out)["accuracy"]
+    assert held_out_accuracy(env) == before > 0.3 > env.evaluate(env.held_out)["accuracy"]
 
 
 def paying_nothing(feedback):

@@ -3,7 +3,7 @@
 For the first part of a run, some batches try each operation on whole images, and some images have random patches
 covered. The reward says which of these would help. Then it settles on one policy for the rest of the run:
 
-- Unless covering patches harms, a policy is taught to cover those that mislead the classifier. If the reward is
+- Unless random covering is ruinous, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images. And a long run in which the
   classifier still errs often on held-out pictures gets random patches, against learning its images by heart.
@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from automl_gym.augment import OPS
 from automl_gym.envs.patch_aug import PatchAugEnv
 from automl_gym.envs.patch_aug.actions import GRADES, GradedActions
-from automl_gym.runs import seeded
+from automl_gym.runs import seeded, to_device
 
 from .agent import Learner
 from .distributions import Choice
@@ -46,7 +46,7 @@ RECOLOUR = "recolour"  # is tried on a whole batch, since a few images have litt
 COVERED_SHARE = 0.3  # of the patches of an image on trial
 MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
-HELPS, HARMS = 0.25, -0.15  # mean rewards, in units of the rewards' root mean square
+HELPS, HARMS, RUINS = 0.25, -0.15, -0.3  # mean rewards, in units of the rewards' root mean square
 LONG_STEPS, LONG_EPOCHS, POOR_ACCURACY, RANDOM_SHARE = 2048, 50, 0.75, 0.3  # the share is of the patches
 NEVER = 1e-9
 
@@ -94,6 +94,7 @@ class Auto(Learner):
         # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
         self._covers = False
+        self._first_held_out = len(core.data.train) - len(core.data.held_out or ()) * core.data.trains_on_held_out
 
         self._end = round(self.settings.search * core.total_steps)
         start, count = self._end // 3, min(round(self.settings.trials * core.total_steps), MOST_TRIALS)
@@ -111,7 +112,10 @@ class Auto(Learner):
         if trial:
             self._try_out(generator)
         elif self._covers:
-            env.step(self.policy.predict(env.observe(), generator), check=False, reward=False)
+            actions = self.policy.predict(env.observe(), generator)
+            held_out = to_device(torch.from_numpy(env.rows >= self._first_held_out), env.device)
+            actions[:, : env.patches] *= ~held_out[:, None]  # uncovered, they show that the shortcut is false
+            env.step(actions, check=False, reward=False)
         else:  # nothing depends on the observation, so it is not worked out
             actions = Choice(self.policy.prior.expand(env.batch_size, -1, -1)).sample(generator)
             env.step(actions, check=False, reward=False)
@@ -139,7 +143,7 @@ class Auto(Learner):
         clear = mean.abs() > CLEAR * error
         kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
-        if self._cover and self.env.held_out is not None and mean[-1] > -error[-1]:
+        if self._cover and self.env.held_out is not None and mean[-1] > RUINS:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers:
             self._set_prior(kept, helping, RANDOM_SHARE * self._will_overfit())
@@ -156,6 +160,8 @@ class Auto(Learner):
     def _try_covering(self) -> None:
         env = self.env
         covering = learn_to_cover(env, self.policy, self._aimed_cover, self.seed)
+        if covering is None:
+            return
 
         def aim() -> Tensor:
             actions = covering.predict(env.observe(), self.seeded_generator(self._generator, env.position))

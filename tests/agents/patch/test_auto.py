@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from automl_gym import PatchAugEnv, tasks
-from automl_gym.agents.patch import Auto, PatchAugment, auto
+from automl_gym.agents.patch import Auto, PatchAugment, auto, shortcuts
 from automl_gym.agents.patch.evidence import held_out_accuracy
 from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
 from automl_gym.baselines.patch.fixed import NoAugmentation
@@ -64,16 +64,41 @@ def tinted(images, labels, honest):
     return (0.7 * images + 0.3 * misleading_colours(labels, honest)).astype(np.uint8), labels
 
 
-@pytest.mark.parametrize(("shortcut", "cure"), [(striped, "swap"), (tinted, "recolour")])
-def test_it_undoes_a_shortcut_that_spans_several_patches(shortcut, cure):
+def digits_with(shortcut, **options):
     digits = tasks.TASKS["negative-v0"].puzzle().data.train
     images, labels = digits.take(range(len(digits))).permute(0, 2, 3, 1).numpy().copy(), digits.labels.numpy()
     parts = ((slice(700), 0.95), (slice(700, 850), 0), (slice(850, None), 0))
     train, held_out, test = (shortcut(images[rows], labels[rows], honest) for rows, honest in parts)
-    data = load_data(train, test, held_out=held_out)
+    return load_data(train, test, held_out=held_out, **options)
+
+
+@pytest.mark.parametrize(("shortcut", "cure"), [(striped, "swap"), (tinted, "recolour")])
+def test_it_undoes_a_shortcut_that_spans_several_patches(shortcut, cure):
+    data = digits_with(shortcut)
     agent, plain = Auto(env_on(data, grid=3), trials=0.12).learn(), NoAugmentation(env_on(data)).learn()
     assert agent.env.evaluate()["accuracy"] > plain.env.evaluate()["accuracy"] + 0.45
     assert (agent.env.actions.operations(agent.predict()) == agent.env.ops.index(cure)).any(1).float().mean() > 0.9
+
+
+def test_held_out_pictures_are_trained_on_uncovered():
+    agent = Auto(env_on(digits_with(striped, train_on_held_out=True), grid=3), trials=0.12).learn(60)
+    held_out = agent.env.rows >= 700
+    covered = (agent.learn(1).env.last.actions[:, :9] > 0).any(1)
+    assert held_out.any()
+    assert not covered[held_out].any()
+    assert covered[~held_out].float().mean() > 0.9
+
+
+def test_covering_spares_the_object(monkeypatch):
+    env = NoAugmentation(env_on(digits_with(lambda images, labels, honest: (images, labels)), grid=3)).learn(60).env
+
+    def covered_share():
+        policy = shortcuts.learn_to_cover(env, Auto(env).policy, env.actions.encode("swap", 2), seed=0)
+        return (policy.predict(env.observe())[:, :9] > 0).float().mean() if policy else None
+
+    assert covered_share() < 0.02
+    monkeypatch.setattr(shortcuts, "CAUTIONS", (0.0,))
+    assert covered_share() is None
 
 
 def paid_for(operation, amount):

@@ -7,7 +7,8 @@ covered. The reward says which of these would help. Then it settles on one polic
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images. And a long run in which the
   classifier still errs often on held-out pictures gets random patches, against learning its images by heart.
-- If the reward is clearly for exchanging the images' colour casts, the shortcut is in those, and all images get that.
+- If exchanging the images' colour casts does held-out pictures no harm, and the reward is clearly for it, the shortcut
+  is in those, and all images get that.
 - Any of the safe operations that clearly harms is dropped.
 """
 
@@ -27,6 +28,7 @@ from .agent import Learner
 from .distributions import Choice
 from .evidence import (
     CLEAR,
+    best_harmless,
     estimates,
     held_out_accuracy,
     moments,
@@ -176,7 +178,8 @@ class Auto(Learner):
         env = self.env
         actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64, device=env.device)
         actions[:, -1] = self._recolour
-        if proves_itself(env, actions.clone, RECOLOURING_IMAGES):
+        harmless = best_harmless(env, [lambda scene: actions]) is not None
+        if harmless and proves_itself(env, actions.clone, RECOLOURING_IMAGES):
             self.policy.prior[-1] = -1e4
             self.policy.prior[-1, self._recolour] = 0
 

@@ -1,16 +1,18 @@
 """What held-out pictures say of a choice of actions, and how sure that is. Every rank reaches the same verdict."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from automl_gym.envs.patch_aug import BatchedEnv
+from automl_gym.augment import Augmented
+from automl_gym.envs.patch_aug import BatchedEnv, Scene
 
 CLEAR = 3.0  # the standard errors by which a mean reward must differ from 0
 AFFORDABLE_SHARE = 0.02  # of a run's steps, for batches that are looked at and not trained on
-SCORED_IMAGES = 1024
+SCORED_IMAGES, COMPARED_IMAGES = 1024, 512
+TOLERANCE = 0.03  # of the held-out loss, for noise
 
 
 def affordable_batches(env: BatchedEnv, images: int) -> int:
@@ -64,6 +66,24 @@ def proves_itself(env: BatchedEnv, choose: Callable[[], Tensor], images: int) ->
             if mean < -error:
                 break
     return bool(mean > CLEAR * error)
+
+
+@torch.no_grad()
+def best_harmless(env: BatchedEnv, choices: Sequence[Callable[[Scene], Tensor]]) -> int | None:
+    """Which choice of actions leaves held-out pictures best classified, or None if even that one harms them.
+
+    Scrambling a shortcut costs those pictures nothing. Scrambling real evidence, such as a speed limit's digits or the
+    blue of the sea, costs them much, and the reward may well be for it: it looks only one step ahead.
+    """
+    losses = torch.zeros(len(choices) + 1, device=env.device)
+    for scene in env.held_out_scenes(affordable_batches(env, COMPARED_IMAGES)):
+        assert scene.labels is not None
+        pictures = Augmented(scene.images, scene.labels)
+        changed = (env.game.play(pictures, choose(scene), scene.seed)[-1].after.images for choose in choices)
+        logits = (*map(scene.classify, changed), scene.logits)
+        losses += torch.stack([env.target.loss(each, scene.labels).sum() for each in logits])
+    least, best = pooled(env, losses)[:-1].min(0)
+    return int(best) if least <= (1 + TOLERANCE) * losses[-1] else None
 
 
 @torch.no_grad()

@@ -6,26 +6,24 @@ those patches by their looks.
 """
 
 import copy
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from automl_gym.augment import Augmented
 from automl_gym.envs.patch_aug import BatchedEnv, Observation, Scene
 from automl_gym.envs.patch_aug.parts import by_patch
 from automl_gym.runs import to_device
 
-from .evidence import affordable_batches, pooled
+from .evidence import affordable_batches, best_harmless
 from .policy import Policy
 
-MOST_SURVEYED, MOST_COMPARED = 1024, 512
-UPDATES, IMAGES_IN_AN_UPDATE, RATE, DECAY = 200, 64, 0.01, 1.0
+MOST_SURVEYED, UPDATES, IMAGES_IN_AN_UPDATE, RATE, DECAY = 1024, 200, 64, 0.01, 1.0
 BLAMED = 2.0  # a patch's usual blame is 1
 MISS_COST = 4.0  # of leaving a misleading patch, against covering another: a shortcut that shows is still learnt
 SHARPNESS = 4.0
 CAUTIONS = (0.0, 0.7, 1.4, 2.1)  # each halves the odds of covering a patch, before they are sharpened
-TOLERANCE = 0.03  # of the held-out loss, for noise
 
 
 def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Policy | None:
@@ -52,31 +50,17 @@ def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Po
         if env.ranks > 1:  # each has seen other images, and all must end with one policy
             for tensor in learner.state_dict().values():
                 torch.distributed.broadcast(tensor, 0)
-    return learner if _choose_caution(env, learner, cover) else None
 
+    def aim(caution: float, scene: Scene) -> Tensor:
+        learner.prior[: env.patches, cover] = -SHARPNESS * caution
+        actions = learner.predict(env.observe_scene(scene), torch.Generator(env.device).manual_seed(scene.seed))
+        actions[:, env.patches :] = 0
+        return actions
 
-@torch.no_grad()
-def _choose_caution(env: BatchedEnv, learner: Policy, cover: int) -> bool:
-    """Sets the caution under which held-out pictures are classified best, and says whether that does them no harm.
-
-    Covering a shortcut costs them nothing. Covering a part of the object, such as the digits of a speed limit, costs
-    them much, and the reward hardly shows it.
-    """
-    losses, generator = torch.zeros(len(CAUTIONS) + 1, device=env.device), torch.Generator(env.device)
-    for scene in env.held_out_scenes(affordable_batches(env, MOST_COMPARED)):
-        assert scene.labels is not None
-        seen, pictures = env.observe_scene(scene), Augmented(scene.images, scene.labels)
-        losses[-1] += env.target.loss(scene.logits, scene.labels).sum()
-        for number, caution in enumerate(CAUTIONS):
-            learner.prior[: env.patches, cover] = -SHARPNESS * caution
-            actions = learner.predict(seen, generator.manual_seed(scene.seed))
-            actions[:, env.patches :] = 0
-            covered = env.game.play(pictures, actions, scene.seed)[-1].after.images
-            losses[number] += env.target.loss(scene.classify(covered), scene.labels).sum()
-    *covering, plain = pooled(env, losses).tolist()
-    least, caution = min(zip(covering, CAUTIONS, strict=True))
-    learner.prior[: env.patches, cover] = -SHARPNESS * caution
-    return least <= (1 + TOLERANCE) * plain
+    if (best := best_harmless(env, [partial(aim, caution) for caution in CAUTIONS])) is None:
+        return None
+    learner.prior[: env.patches, cover] = -SHARPNESS * CAUTIONS[best]
+    return learner
 
 
 def _survey(env: BatchedEnv, generator: torch.Generator) -> tuple[Observation, Tensor]:

@@ -101,6 +101,13 @@ def test_covering_spares_the_object(monkeypatch):
     assert covered_share() is None
 
 
+def test_colours_that_are_real_evidence_are_kept_whatever_the_reward_says(monkeypatch):
+    monkeypatch.setattr(auto, "proves_itself", lambda *_: True)
+    data = digits_with(lambda images, labels, honest: tinted(images, labels, 1))
+    agent = Auto(env_on(data, grid=3), trials=0.12).learn(60)
+    assert agent.env.ops.index("recolour") not in agent.env.actions.operations(agent.predict())
+
+
 def paid_for(operation, amount):
     def reward(feedback):
         noise = np.random.default_rng(feedback.seed).normal(size=len(feedback.images))

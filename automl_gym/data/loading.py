@@ -89,7 +89,7 @@ def load_again(
     train = splits.train.labelled_pictures()
     test, held = (None if images is None else images.labelled_pictures() for images in (splits.test, splits.held_out))
     if splits.trains_on_held_out:
-        train = train.where(np.arange(len(train)) < len(train) - len(held or ()))
+        train = train.where(np.arange(len(train)) < splits.first_held_out_row)
     pending = replace(replace(applied, validation=False), **asked)
     loaded = load(Found(train, test, splits.notes, held), test_data, held_out, pending, seed, memory, preparation)
     return replace(loaded, settings=replace(applied, **asked))

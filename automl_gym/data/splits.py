@@ -38,6 +38,11 @@ class Splits:
         return self.settings.train_on_held_out
 
     @property
+    def first_held_out_row(self) -> int:
+        """Of `train`, or its length where no held-out picture is trained on."""
+        return len(self.train) - len(self.held_out or ()) * self.trains_on_held_out
+
+    @property
     def fingerprint(self) -> dict[str, str | None]:
         """For `Run.open`."""
         held_out = {} if self.held_out is None else {"held_out": self.held_out.fingerprint}

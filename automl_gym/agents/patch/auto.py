@@ -96,7 +96,6 @@ class Auto(Learner):
         # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
         self._covers = False
-        self._first_held_out = len(core.data.train) - len(core.data.held_out or ()) * core.data.trains_on_held_out
 
         self._end = round(self.settings.search * core.total_steps)
         start, count = self._end // 3, min(round(self.settings.trials * core.total_steps), MOST_TRIALS)
@@ -115,7 +114,7 @@ class Auto(Learner):
             self._try_out(generator)
         elif self._covers:
             actions = self.policy.predict(env.observe(), generator)
-            held_out = to_device(torch.from_numpy(env.rows >= self._first_held_out), env.device)
+            held_out = to_device(torch.from_numpy(env.rows >= env.data.first_held_out_row), env.device)
             actions[:, : env.patches] *= ~held_out[:, None]  # uncovered, they show that the shortcut is false
             env.step(actions, check=False, reward=False)
         else:  # nothing depends on the observation, so it is not worked out
@@ -178,7 +177,7 @@ class Auto(Learner):
         env = self.env
         actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64, device=env.device)
         actions[:, -1] = self._recolour
-        harmless = best_harmless(env, [lambda scene: actions]) is not None
+        harmless = best_harmless(env, lambda scene: [actions]) is not None
         if harmless and proves_itself(env, actions.clone, RECOLOURING_IMAGES):
             self.policy.prior[-1] = -1e4
             self.policy.prior[-1, self._recolour] = 0

@@ -1,7 +1,7 @@
 """What held-out pictures say of a choice of actions, and how sure that is. Every rank reaches the same verdict."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -69,19 +69,19 @@ def proves_itself(env: BatchedEnv, choose: Callable[[], Tensor], images: int) ->
 
 
 @torch.no_grad()
-def best_harmless(env: BatchedEnv, choices: Sequence[Callable[[Scene], Tensor]]) -> int | None:
+def best_harmless(env: BatchedEnv, choices: Callable[[Scene], Iterable[Tensor]]) -> int | None:
     """Which choice of actions leaves held-out pictures best classified, or None if even that one harms them.
 
     Scrambling a shortcut costs those pictures nothing. Scrambling real evidence, such as a speed limit's digits or the
     blue of the sea, costs them much, and the reward may well be for it: it looks only one step ahead.
     """
-    losses = torch.zeros(len(choices) + 1, device=env.device)
+    losses = torch.zeros(1, device=env.device)  # widens to one for each choice, and one for doing nothing
     for scene in env.held_out_scenes(affordable_batches(env, COMPARED_IMAGES)):
         assert scene.labels is not None
         pictures = Augmented(scene.images, scene.labels)
-        changed = (env.game.play(pictures, choose(scene), scene.seed)[-1].after.images for choose in choices)
+        changed = (env.game.play(pictures, actions, scene.seed)[-1].after.images for actions in choices(scene))
         logits = (*map(scene.classify, changed), scene.logits)
-        losses += torch.stack([env.target.loss(each, scene.labels).sum() for each in logits])
+        losses = losses + torch.stack([env.target.loss(each, scene.labels).sum() for each in logits])
     least, best = pooled(env, losses)[:-1].min(0)
     return int(best) if least <= (1 + TOLERANCE) * losses[-1] else None
 

@@ -6,7 +6,7 @@ those patches by their looks.
 """
 
 import copy
-from functools import partial
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -51,13 +51,15 @@ def learn_to_cover(env: BatchedEnv, policy: Policy, cover: int, seed: int) -> Po
             for tensor in learner.state_dict().values():
                 torch.distributed.broadcast(tensor, 0)
 
-    def aim(caution: float, scene: Scene) -> Tensor:
-        learner.prior[: env.patches, cover] = -SHARPNESS * caution
-        actions = learner.predict(env.observe_scene(scene), torch.Generator(env.device).manual_seed(scene.seed))
-        actions[:, env.patches :] = 0
-        return actions
+    def aims(scene: Scene) -> Iterator[Tensor]:
+        observed = env.observe_scene(scene)
+        for caution in CAUTIONS:
+            learner.prior[: env.patches, cover] = -SHARPNESS * caution
+            actions = learner.predict(observed, torch.Generator(env.device).manual_seed(scene.seed))
+            actions[:, env.patches :] = 0
+            yield actions
 
-    if (best := best_harmless(env, [partial(aim, caution) for caution in CAUTIONS])) is None:
+    if (best := best_harmless(env, aims)) is None:
         return None
     learner.prior[: env.patches, cover] = -SHARPNESS * CAUTIONS[best]
     return learner

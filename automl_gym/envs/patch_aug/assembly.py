@@ -123,7 +123,7 @@ def _rows_to_withhold(data: Splits) -> np.ndarray:
     """The held-out pictures where they are trained on too, which come last; or where there are none, a random few."""
     count = len(data.train)
     if data.held_out is not None:
-        return np.arange(count - len(data.held_out) * data.trains_on_held_out, count)
+        return np.arange(data.first_held_out_row, count)
     return np.random.default_rng(0).permutation(count)[: min(math.ceil(BORROWED_SHARE * count), MOST_BORROWED)]
 
 

@@ -144,11 +144,12 @@ class Auto(Learner):
         clear = mean.abs() > CLEAR * error
         kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
-        if self._cover and self.env.held_out is not None and mean[-1] > RUINS:
+        can_see_shortcuts = self.env.data.held_out is not None  # pictures borrowed from the training set share them
+        if can_see_shortcuts and self._cover and mean[-1] > RUINS:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers:
             self._set_prior(kept, helping, RANDOM_SHARE * self._will_overfit())
-        if self._recolour and self.env.game.whole_image and self.env.held_out is not None:
+        if can_see_shortcuts and self._recolour and self.env.game.whole_image:
             self._try_recolouring()
 
     def _will_overfit(self) -> bool:

@@ -108,6 +108,15 @@ def test_colours_that_are_real_evidence_are_kept_whatever_the_reward_says(monkey
     assert agent.env.ops.index("recolour") not in agent.env.actions.operations(agent.predict())
 
 
+@pytest.mark.parametrize(("held_out", "looks"), [(None, 0), (tiny_data(12), 2)])
+def test_it_looks_for_a_shortcut_only_with_pictures_from_elsewhere(held_out, looks, monkeypatch):
+    made = []
+    for look in ("learn_to_cover", "best_harmless"):
+        monkeypatch.setattr(auto, look, lambda *arguments: made.append(arguments))
+    Auto(tiny_env(held_out=held_out, allow_overlap=True, **Auto.game | {"reward": paying_nothing})).learn()
+    assert len(made) == looks
+
+
 def paid_for(operation, amount):
     def reward(feedback):
         noise = np.random.default_rng(feedback.seed).normal(size=len(feedback.images))

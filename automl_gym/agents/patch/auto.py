@@ -5,8 +5,8 @@ covered. The reward says which of these would help. Then it settles on one polic
 
 - Unless random covering is ruinous, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
-- Otherwise, any operation that helps clearly is applied to up to half the images. And a long run in which the
-  classifier still errs often on held-out pictures gets random patches, against learning its images by heart.
+- Otherwise, any operation that helps clearly is applied to up to half the images. If the classifier still errs often on
+  held-out pictures, and has time to learn its images by heart, each of the others gets an operation at random.
 - If exchanging the images' colour casts does held-out pictures no harm, and the reward is clearly for it, the shortcut
   is in those, and all images get that.
 - Any of the safe operations that clearly harms is dropped.
@@ -38,7 +38,7 @@ from .evidence import (
     skip_to_last_round,
 )
 from .policy import Policy
-from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE, tone_tells_the_class
+from .safe_policy import SAFE_OPERATIONS, SAFE_SHARE, TONE_OPERATIONS, tone_tells_the_class
 from .settings import PolicySettings
 from .shortcuts import learn_to_cover
 
@@ -49,7 +49,7 @@ COVERED_SHARE = 0.3  # of the patches of an image on trial
 MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 HELPS, HARMS, RUINS = 0.25, -0.15, -0.3  # mean rewards, in units of the rewards' root mean square
-LONG_STEPS, LONG_EPOCHS, POOR_ACCURACY, RANDOM_SHARE = 2048, 50, 0.75, 0.3  # the share is of the patches
+LONG_STEPS, LONG_EPOCHS, LONG_FINE_TUNING_EPOCHS, POOR_ACCURACY = 2048, 50, 10, 0.75
 NEVER = 1e-9
 
 
@@ -91,7 +91,7 @@ class Auto(Learner):
         self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
         self._aimed_cover = core.actions.encode(SWAP, GRADES - 1) if SWAP in core.ops else self._cover
         self._recolour = core.actions.encode(RECOLOUR, GRADES - 1) if RECOLOUR in core.ops else 0
-        self._untried = torch.tensor([op in (SWAP, RECOLOUR) for op in core.ops], device=core.device)
+        self._untried = self._among((SWAP, RECOLOUR))
         self._generator = torch.Generator(core.device)
         # For each operation on a whole image, and then for covering patches
         self._evidence = torch.zeros(3, len(core.ops) + 1, device=core.device)
@@ -100,9 +100,13 @@ class Auto(Learner):
         self._end = round(self.settings.search * core.total_steps)
         start, count = self._end // 3, min(round(self.settings.trials * core.total_steps), MOST_TRIALS)
         self._trials = {start + number * (self._end - start) // count for number in range(count)}
-        safe = () if tone_tells_the_class(core.data.train) else SAFE_OPERATIONS
-        self._safe = torch.tensor([op in safe for op in core.ops], device=core.device)
-        self._set_prior(self._safe, torch.zeros(len(core.ops), device=core.device))
+        telling = self._among(TONE_OPERATIONS if tone_tells_the_class(core.data.train) else ())
+        self._allowed = ~(telling | self._untried)
+        self._safe = SAFE_SHARE / len(SAFE_OPERATIONS) * (self._among(SAFE_OPERATIONS) & self._allowed)
+        self._set_prior(self._safe, torch.zeros_like(self._safe))
+
+    def _among(self, names: tuple[str, ...]) -> Tensor:
+        return torch.tensor([op in names for op in self.env.ops], device=self.env.device)
 
     def advance(self) -> None:
         env = self.env
@@ -142,22 +146,24 @@ class Auto(Learner):
     def _settle(self) -> None:
         mean, error = estimates(pooled(self.env, self._evidence))
         clear = mean.abs() > CLEAR * error
-        kept, helping = self._safe & ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
+        kept, helping = self._safe * ~(clear & (mean < HARMS))[:-1], (mean * (clear & (mean > HELPS)))[:-1]
         self._set_prior(kept, torch.zeros_like(helping))
         can_see_shortcuts = self.env.data.held_out is not None  # pictures borrowed from the training set share them
         if can_see_shortcuts and self._cover and mean[-1] > RUINS:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers:
-            self._set_prior(kept, helping, RANDOM_SHARE * self._will_overfit())
+            self._set_prior(self._allowed / self._allowed.sum().clamp(min=1) if self._will_overfit() else kept, helping)
         if can_see_shortcuts and self._recolour and self.env.game.whole_image:
             self._try_recolouring()
 
     def _will_overfit(self) -> bool:
-        """The reward looks one step ahead, so it cannot see what random patches save by the end of a long run."""
-        env = self.env
-        if env.held_out is None or env.total_steps < LONG_STEPS or env.settings.epochs < LONG_EPOCHS:
-            return False
-        return bool(held_out_accuracy(env) < POOR_ACCURACY)
+        """The reward looks one step ahead, so it cannot see what harder images save by the end of a long run."""
+        env, epochs = self.env, self.env.settings.epochs
+        if env.settings.pretrained:
+            long = epochs >= LONG_FINE_TUNING_EPOCHS
+        else:
+            long = epochs >= LONG_EPOCHS and env.total_steps >= LONG_STEPS
+        return long and env.held_out is not None and bool(held_out_accuracy(env) < POOR_ACCURACY)
 
     def _try_covering(self) -> None:
         env = self.env
@@ -183,15 +189,12 @@ class Auto(Learner):
             self.policy.prior[-1] = -1e4
             self.policy.prior[-1, self._recolour] = 0
 
-    def _set_prior(self, safe: Tensor, helping: Tensor, random_share: float = 0.0) -> None:
-        """A whole image gets a `helping` operation, or a `safe` one, or none. That share of the patches get any."""
+    def _set_prior(self, usual: Tensor, helping: Tensor) -> None:
+        """A whole image gets a `helping` operation, or else each at its `usual` chance. Patches get none."""
         helped = HELPED_SHARE * helping / helping.sum().clamp(min=NEVER)
-        usual = (1 - helped.sum()) * SAFE_SHARE * safe / len(SAFE_OPERATIONS)
         chances = torch.zeros_like(self.policy.prior)
-        tried = (~self._untried).repeat_interleave(GRADES)
-        chances[: self.env.patches, 1:] = random_share * tried / tried.sum().clamp(min=1)
         if self.env.game.whole_image:
-            chances[-1, 1:] = (helped + usual).repeat_interleave(GRADES) / GRADES
+            chances[-1, 1:] = (helped + (1 - helped.sum()) * usual).repeat_interleave(GRADES) / GRADES
         chances[:, 0] = 1 - chances.sum(1)
         self.policy.prior.copy_(chances.clamp(min=NEVER).log())
 

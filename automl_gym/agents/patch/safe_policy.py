@@ -7,6 +7,7 @@ from automl_gym.data import ImageSet
 from automl_gym.envs.patch_aug.mirroring import thumbnails
 
 SAFE_OPERATIONS, SAFE_SHARE = ("contrast", "color", "brightness", "sharpness"), 0.75
+TONE_OPERATIONS = (*SAFE_OPERATIONS, "invert", "equalize", "solarize", "posterize")
 TELLING = 1.25  # the spread of a tone between classes, against that within them
 FLOOR = 0.005  # keeps the logarithm of a flat or grey image finite
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from automl_gym import PatchAugEnv, tasks
 from automl_gym.agents.patch import Auto, PatchAugment, auto, shortcuts
 from automl_gym.agents.patch.evidence import held_out_accuracy
 from automl_gym.agents.patch.safe_policy import SAFE_OPERATIONS
+from automl_gym.augment import OPS
 from automl_gym.baselines.patch.fixed import NoAugmentation
 from automl_gym.data import load_data
 from automl_gym.runs import load_state, save_state, seeded
@@ -169,13 +172,34 @@ def test_the_default_transform_hides_nothing_and_mixes_no_labels():
     assert not torch.equal(changed, images)
 
 
-@pytest.mark.parametrize(("epochs", "accuracy", "share"), [(512, 0.6, 0.3), (512, 0.9, 0), (500, 0.6, 0)])
-def test_random_patches_are_for_long_runs_that_generalise_badly(epochs, accuracy, share, monkeypatch):
-    env = tiny_env(data=tiny_data(64), batch_size=16, epochs=epochs, **Auto.game | {"reward": paying_nothing})
+def settled_chances(monkeypatch, data, accuracy, epochs, pretrained=False):
+    env = tiny_env(data=data, batch_size=16, epochs=epochs, **Auto.game | {"reward": paying_nothing}).batched
+    env.settings = replace(env.settings, pretrained=pretrained)
     monkeypatch.setattr(auto, "held_out_accuracy", lambda env: torch.tensor(accuracy))
-    chances = Auto(env, trials=0.001, search=0.002).learn(5).policy.prior.exp()[:-1, 1:].view(16, -1, 3).sum(2)
-    assert chances[:, :15].flatten().tolist() == pytest.approx([share / 15] * 240, abs=1e-4)
-    assert chances[:, 15:].max() < 1e-4
+    chances = Auto(env, trials=0.001, search=0.02).learn(42).policy.prior.exp()
+    assert chances[:-1, 0].min() > 0.999
+    shares = dict(zip(env.ops, chances[-1, 1:].view(-1, 3).sum(1).tolist(), strict=True))
+    return {op: share for op, share in shares.items() if share > 1e-4}
+
+
+@pytest.mark.parametrize(
+    ("epochs", "pretrained", "accuracy", "overfits"),
+    [
+        *((512, False, 0.6, True), (512, False, 0.9, False), (500, False, 0.6, False)),
+        *((10, True, 0.6, True), (10, True, 0.9, False), (9, True, 0.6, False)),
+    ],
+)
+def test_every_operation_is_for_long_runs_that_generalise_badly(epochs, pretrained, accuracy, overfits, monkeypatch):
+    expected = dict.fromkeys(OPS, 1 / 15) if overfits else dict.fromkeys(SAFE_OPERATIONS, 0.75 / 4)
+    assert settled_chances(monkeypatch, tiny_data(64), accuracy, epochs, pretrained) == pytest.approx(expected)
+
+
+def test_a_long_run_too_keeps_tones_that_are_the_evidence(monkeypatch):
+    images, labels = tiny_data(64)
+    dimmed_by_class = images // (1 + labels[:, None, None, None]).astype(np.uint8)
+    shapes_only = ("shear", "translate", "rotate", "erase", "cutout", "mixup", "cutmix")
+    chances = settled_chances(monkeypatch, (dimmed_by_class, labels), 0.6, 512)
+    assert chances == pytest.approx(dict.fromkeys(shapes_only, 1 / 7))
 
 
 def test_held_out_accuracy_does_not_depend_on_running_statistics():

@@ -14,7 +14,7 @@ covered. The reward says which of these would help. Then it settles on one polic
 
 import copy
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -49,8 +49,18 @@ COVERED_SHARE = 0.3  # of the patches of an image on trial
 MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 HELPS, HARMS, RUINS = 0.25, -0.15, -0.3  # mean rewards, in units of the rewards' root mean square
-LONG_STEPS, LONG_EPOCHS, LONG_FINE_TUNING_EPOCHS, POOR_ACCURACY = 2048, 50, 10, 0.75
 NEVER = 1e-9
+
+
+class Overfitting(NamedTuple):
+    """A run overfits if it is at least this long, and under this held-out accuracy when the policy is settled."""
+
+    epochs: int
+    steps: int
+    accuracy: float
+
+
+FROM_SCRATCH, PRETRAINED = Overfitting(50, 2048, 0.75), Overfitting(10, 0, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,12 +168,11 @@ class Auto(Learner):
 
     def _will_overfit(self) -> bool:
         """The reward looks one step ahead, so it cannot see what harder images save by the end of a long run."""
-        env, epochs = self.env, self.env.settings.epochs
-        if env.settings.pretrained:
-            long = epochs >= LONG_FINE_TUNING_EPOCHS
-        else:
-            long = epochs >= LONG_EPOCHS and env.total_steps >= LONG_STEPS
-        return long and env.held_out is not None and bool(held_out_accuracy(env) < POOR_ACCURACY)
+        env = self.env
+        limits = PRETRAINED if env.settings.pretrained else FROM_SCRATCH
+        if env.held_out is None or env.total_steps < limits.steps or env.settings.epochs < limits.epochs:
+            return False
+        return bool(held_out_accuracy(env) < limits.accuracy)
 
     def _try_covering(self) -> None:
         env = self.env

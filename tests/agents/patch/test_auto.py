@@ -185,8 +185,8 @@ def settled_chances(monkeypatch, data, accuracy, epochs, pretrained=False):
 @pytest.mark.parametrize(
     ("epochs", "pretrained", "accuracy", "overfits"),
     [
-        *((512, False, 0.6, True), (512, False, 0.9, False), (500, False, 0.6, False)),
-        *((10, True, 0.6, True), (10, True, 0.9, False), (9, True, 0.6, False)),
+        *((512, False, 0.6, True), (512, False, 0.85, False), (500, False, 0.6, False)),
+        *((10, True, 0.85, True), (10, True, 0.95, False), (9, True, 0.6, False)),
     ],
 )
 def test_every_operation_is_for_long_runs_that_generalise_badly(epochs, pretrained, accuracy, overfits, monkeypatch):

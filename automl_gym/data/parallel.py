@@ -9,6 +9,8 @@ import timeit
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import cycle
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -71,9 +73,10 @@ def map_in_chunks[Result](
     if count == 1:
         yield from map(work, chunks)
         return
-    with process_pool(count) if workers.processes > 1 else ThreadPoolExecutor(count) as pool:
+    with ExitStack() as stack:
+        pools = (process_pool() for _ in range(count)) if workers.processes > 1 else [ThreadPoolExecutor(count)]
         ahead: deque[Future[Result]] = deque()
-        for chunk in chunks:
+        for chunk, pool in zip(chunks, cycle(map(stack.enter_context, pools))):
             ahead.append(pool.submit(work, chunk))
             if len(ahead) > 2 * count:
                 yield ahead.popleft().result()

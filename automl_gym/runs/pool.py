@@ -19,7 +19,7 @@ SECONDS_TO_SAVE = 10.0  # for a task that holds a run of its own to checkpoint i
 
 
 class Worker:
-    """One process, started by its first task. It is a pool of its own, since a death breaks every task of a pool."""
+    """One process, started by its first task and replaced if it dies."""
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
@@ -29,7 +29,7 @@ class Worker:
     def submit(self, index: int, task: bytes, shared: Shared | None, contents: dict[str, bytes]) -> Future[Outcome]:
         try:
             if self._pool is None:
-                self._pool = process_pool(1)
+                self._pool = process_pool()
                 self._pid = self._pool.submit(os.getpid)
             if shared is not None and shared.key not in self._holds:
                 self._pool.submit(keep_shared, shared.key, contents[shared.key])

@@ -11,13 +11,18 @@ import loky.backend
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
-def process_pool(workers: int) -> ProcessPoolExecutor:
-    """Loky starts fresh interpreters that do not run the user's script again, so that needs no `__main__` guard.
+def process_pool() -> ProcessPoolExecutor:
+    """A pool of one process. In a larger pool, one death breaks every task, or leaves them all waiting for ever.
 
+    Loky starts fresh interpreters that do not run the user's script again, so that needs no `__main__` guard.
     Loky's own pool is not used because it replaces a worker whose memory grows, as importing torch makes it do.
     """
     context = loky.backend.get_context("loky")
-    return ProcessPoolExecutor(workers, context, initializer=start_worker, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(1, context, initializer=start_worker, initargs=(os.getpid(),))
+    pool._launch_processes()  # type: ignore[attr-defined]
+    # While this process could write to the pipe too, an answer that a death cut short would never seem to end.
+    pool._result_queue._writer.close()  # type: ignore[attr-defined]
+    return pool
 
 
 def start_worker(parent: int) -> None:

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from automl_gym.runs import Interrupted, StopRequest, open_executor
-from tests.processes import wait_until
+from tests.processes import TIMEOUT, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,26 @@ def test_a_task_that_kills_its_worker_fails_alone(executor):
     assert "worker died" in outcomes[1].error
 
 
+def test_a_worker_that_dies_halfway_through_its_answer_is_noticed():
+    script = """
+import os
+from multiprocessing.connection import Connection
+from automl_gym.runs import open_executor
+
+def send_part(connection, message):
+    os.write(connection.fileno(), message[:-1])
+    os._exit(1)
+
+def task(item):
+    Connection._send = send_part
+
+with open_executor(isolated=True) as executor:
+    print(next(executor.map(task, [0])).error)
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=TIMEOUT)
+    assert "worker died" in ended.stdout, ended.stderr
+
+
 def test_a_signal_ends_the_wait_for_workers():
     with pytest.raises(Interrupted), StopRequest(), open_executor(2) as executor:
         signal.raise_signal(signal.SIGTERM)
@@ -110,7 +130,7 @@ def test_a_signal_ends_the_wait_for_workers():
 
 def test_workers_end_with_a_killed_parent():
     script = (
-        "import os, time; from automl_gym.runs import process_pool; pool = process_pool(1);"
+        "import os, time; from automl_gym.runs import process_pool; pool = process_pool();"
         "print(pool.submit(os.getpid).result(), flush=True); pool.submit(time.sleep, 9999).result()"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:

@@ -5,11 +5,11 @@ covered. The reward says which of these would help. Then it settles on one polic
 
 - Unless random covering is ruinous, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
-- Otherwise, any operation that helps clearly is applied to up to half the images. If the classifier still errs often on
-  held-out pictures, and has time to learn its images by heart, each of the others gets an operation at random.
+- Otherwise, any operation that helps clearly is applied to up to half the images. The others get the safe operations,
+  less any that clearly harms. But if the classifier still errs often on held-out pictures, and has time to learn its
+  images by heart, each gets any operation at random.
 - If exchanging the images' colour casts does held-out pictures no harm, and the reward is clearly for it, the shortcut
   is in those, and all images get that.
-- Any of the safe operations that clearly harms is dropped.
 """
 
 import copy
@@ -161,7 +161,7 @@ class Auto(Learner):
         can_see_shortcuts = self.env.data.held_out is not None  # pictures borrowed from the training set share them
         if can_see_shortcuts and self._cover and mean[-1] > RUINS:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
-        if not self._covers:
+        if not self._covers and self.env.game.whole_image:
             self._set_prior(self._allowed / self._allowed.sum().clamp(min=1) if self._will_overfit() else kept, helping)
         if can_see_shortcuts and self._recolour and self.env.game.whole_image:
             self._try_recolouring()

@@ -6,14 +6,16 @@ covered. The reward says which of these would help. Then it settles on one polic
 - Unless random covering is ruinous, a policy is taught to cover those that mislead the classifier. If the reward is
   clearly for that policy, the classifier has taken a shortcut, and the policy is kept.
 - Otherwise, any operation that helps clearly is applied to up to half the images. The others get the safe operations,
-  less any that clearly harms. But if the classifier still errs often on held-out pictures, and has time to learn its
-  images by heart, each gets any operation at random.
+  less any that clearly harms.
+- If none helps, and the classifier still errs often on held-out pictures and has time to learn its images by heart,
+  every image gets any operation at random, unless covering part of a picture tends to hide its class.
 - If exchanging the images' colour casts does held-out pictures no harm, and the reward is clearly for it, the shortcut
   is in those, and all images get that.
 """
 
 import copy
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -49,6 +51,7 @@ COVERED_SHARE = 0.3  # of the patches of an image on trial
 MOST_TRIALS, COVERING_IMAGES, RECOLOURING_IMAGES = 80, 1024, 512
 HELPED_SHARE = 0.5  # of the images, for the operations that help: the training images as they are still count
 HELPS, HARMS, RUINS = 0.25, -0.15, -0.3  # mean rewards, in units of the rewards' root mean square
+SURVIVING = 0.5  # of the right answers, under a cover. With fewer, the class lies in details, and covers mislabel
 NEVER = 1e-9
 
 
@@ -98,7 +101,8 @@ class Auto(Learner):
         with seeded(seed):
             options = {"hidden": self.settings.hidden, "blind": self.settings.blind}
             self.policy = Policy.for_env(core, team_size=core.team_size, **options)
-        self._cover = next((core.actions.encode(op, GRADES - 1) for op in COVERS if op in core.ops), 0)
+        covers = [core.actions.encode(op, grade) for op in COVERS if op in core.ops for grade in range(GRADES)]
+        self._cover, self._every_cover = (covers[GRADES - 1], covers) if covers else (0, [0])
         self._aimed_cover = core.actions.encode(SWAP, GRADES - 1) if SWAP in core.ops else self._cover
         self._recolour = core.actions.encode(RECOLOUR, GRADES - 1) if RECOLOUR in core.ops else 0
         self._untried = self._among((SWAP, RECOLOUR))
@@ -162,17 +166,25 @@ class Auto(Learner):
         if can_see_shortcuts and self._cover and mean[-1] > RUINS:
             self._try_covering()  # random patches mostly miss a shortcut, so their reward was only a hint
         if not self._covers and self.env.game.whole_image:
-            self._set_prior(self._allowed / self._allowed.sum().clamp(min=1) if self._will_overfit() else kept, helping)
+            harder = not helping.any() and self._needs_harder_images()
+            self._set_prior(self._allowed / self._allowed.sum().clamp(min=1) if harder else kept, helping)
         if can_see_shortcuts and self._recolour and self.env.game.whole_image:
             self._try_recolouring()
 
-    def _will_overfit(self) -> bool:
+    def _needs_harder_images(self) -> bool:
         """The reward looks one step ahead, so it cannot see what harder images save by the end of a long run."""
         env = self.env
         limits = PRETRAINED if env.settings.pretrained else FROM_SCRATCH
         if env.held_out is None or env.total_steps < limits.steps or env.settings.epochs < limits.epochs:
             return False
-        return bool(held_out_accuracy(env) < limits.accuracy)
+        accuracy, covering = held_out_accuracy(env), self._on_whole_images(self._every_cover)
+        return bool(accuracy < limits.accuracy and held_out_accuracy(env, covering) >= SURVIVING * accuracy)
+
+    def _on_whole_images(self, choices: list[int]) -> Tensor:
+        """A batch's actions: each image gets the next of the `choices`, and its patches get nothing."""
+        env = self.env
+        in_turn = torch.tensor(list(islice(cycle(choices), env.batch_size)), device=env.device)
+        return nn.functional.pad(in_turn[:, None], (env.patches, 0))
 
     def _try_covering(self) -> None:
         env = self.env
@@ -191,8 +203,7 @@ class Auto(Learner):
 
     def _try_recolouring(self) -> None:
         env = self.env
-        actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64, device=env.device)
-        actions[:, -1] = self._recolour
+        actions = self._on_whole_images([self._recolour])
         harmless = best_harmless(env, lambda scene: [actions]) is not None
         if harmless and proves_itself(env, actions.clone, RECOLOURING_IMAGES):
             self.policy.prior[-1] = -1e4

@@ -68,6 +68,10 @@ def proves_itself(env: BatchedEnv, choose: Callable[[], Tensor], images: int) ->
     return bool(mean > CLEAR * error)
 
 
+def images_after(env: BatchedEnv, scene: Scene, actions: Tensor) -> Tensor:
+    return env.game.play(Augmented(scene.images, scene.labels), actions, scene.seed)[-1].after.images
+
+
 @torch.no_grad()
 def best_harmless(env: BatchedEnv, choices: Callable[[Scene], Iterable[Tensor]]) -> int | None:
     """Which choice of actions leaves held-out pictures best classified, or None if even that one harms them.
@@ -78,8 +82,7 @@ def best_harmless(env: BatchedEnv, choices: Callable[[Scene], Iterable[Tensor]])
     losses = torch.zeros(1, device=env.device)  # widens to one for each choice, and one for doing nothing
     for scene in env.held_out_scenes(affordable_batches(env, COMPARED_IMAGES)):
         assert scene.labels is not None
-        pictures = Augmented(scene.images, scene.labels)
-        changed = (env.game.play(pictures, actions, scene.seed)[-1].after.images for actions in choices(scene))
+        changed = (images_after(env, scene, actions) for actions in choices(scene))
         logits = (*map(scene.classify, changed), scene.logits)
         losses = losses + torch.stack([env.target.loss(each, scene.labels).sum() for each in logits])
     least, best = pooled(env, losses)[:-1].min(0)
@@ -87,11 +90,12 @@ def best_harmless(env: BatchedEnv, choices: Callable[[Scene], Iterable[Tensor]])
 
 
 @torch.no_grad()
-def held_out_accuracy(env: BatchedEnv) -> Tensor:
+def held_out_accuracy(env: BatchedEnv, actions: Tensor | None = None) -> Tensor:
     """In training mode: at a high rate BatchNorm's running statistics lag, which can cost 15 points."""
     right = []
     for scene in env.held_out_scenes(affordable_batches(env, SCORED_IMAGES)):
         assert scene.labels is not None
-        logits = env.target.classify(scene.images, mode="train", seed=scene.seed)
+        images = scene.images if actions is None else images_after(env, scene, actions[: len(scene.images)])
+        logits = env.target.classify(images, mode="train", seed=scene.seed)
         right.append(logits.argmax(1) == scene.labels.argmax(1))
     return pooled(env, torch.cat(right).float().mean()) / env.ranks

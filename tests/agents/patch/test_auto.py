@@ -172,10 +172,16 @@ def test_the_default_transform_hides_nothing_and_mixes_no_labels():
     assert not torch.equal(changed, images)
 
 
-def settled_chances(monkeypatch, data, accuracy, epochs, pretrained=False):
+def settled_chances(monkeypatch, data, accuracy, epochs, pretrained=False, surviving=1):
+    def scripted_accuracy(env, actions=None):
+        if actions is None:
+            return torch.tensor(accuracy)
+        assert {env.ops[op] for op in env.actions.operations(actions[:, -1])} == set(auto.COVERS)
+        return torch.tensor(surviving * accuracy)
+
     env = tiny_env(data=data, batch_size=16, epochs=epochs, **Auto.game | {"reward": paying_nothing}).batched
     env.settings = replace(env.settings, pretrained=pretrained)
-    monkeypatch.setattr(auto, "held_out_accuracy", lambda env: torch.tensor(accuracy))
+    monkeypatch.setattr(auto, "held_out_accuracy", scripted_accuracy)
     chances = Auto(env, trials=0.001, search=0.02).learn(42).policy.prior.exp()
     assert chances[:-1, 0].min() > 0.999
     shares = dict(zip(env.ops, chances[-1, 1:].view(-1, 3).sum(1).tolist(), strict=True))
@@ -194,6 +200,17 @@ def test_every_operation_is_for_long_runs_that_generalise_badly(epochs, pretrain
     assert settled_chances(monkeypatch, tiny_data(64), accuracy, epochs, pretrained) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("surviving", "operations"), [(0.55, OPS), (0.45, SAFE_OPERATIONS)])
+def test_a_long_run_stays_safe_where_covers_hide_the_class(surviving, operations, monkeypatch):
+    assert set(settled_chances(monkeypatch, tiny_data(64), 0.6, 512, surviving=surviving)) == set(operations)
+
+
+def test_an_operation_that_helps_is_preferred_to_every_operation(monkeypatch):
+    monkeypatch.setattr(Auto, "_needs_harder_images", lambda self: True)
+    assert paid_for(3, 0)["cutmix"] == pytest.approx(1 / 15)
+    assert paid_for(3, 1)["cutmix"] < 1e-4
+
+
 def test_a_long_run_too_keeps_tones_that_are_the_evidence(monkeypatch):
     images, labels = tiny_data(64)
     dimmed_by_class = images // (1 + labels[:, None, None, None]).astype(np.uint8)
@@ -207,6 +224,14 @@ def test_held_out_accuracy_does_not_depend_on_running_statistics():
     before = held_out_accuracy(env)
     env.model[1].running_mean += 10
     assert held_out_accuracy(env) == before > 0.3 > env.evaluate(env.held_out)["accuracy"]
+
+
+def test_held_out_accuracy_is_that_of_the_pictures_after_the_actions():
+    env = NoAugmentation(PatchAugEnv("digits", per_class=30, epochs=20, **Auto.game)).learn(20).env
+    actions = torch.zeros(env.batch_size, env.team_size, dtype=torch.int64)
+    plain = held_out_accuracy(env)
+    assert held_out_accuracy(env, actions) == plain
+    assert held_out_accuracy(env, actions + env.actions.encode("cutmix", 2)) < plain - 0.2
 
 
 def paying_nothing(feedback):
